@@ -15,12 +15,12 @@ from rtspeech.errors import RtspeechError
 AUDIO_SUFFIXES = (".flac", ".mp3", ".ogg", ".opus", ".wav")
 MADE_SECONDS = 240  # of babble and of white noise
 BABBLE_TALKERS = (4, 6, 8, 12)
-SNR_DB = (-2.0, 24.0)
+SNR_DB = (-5.0, 20.0)
 GAIN_DB = (-24.0, 6.0)
 ROOM_SECONDS = 0.5
 # How often each thing is done.
-NOISY, SECOND_NOISE, ROOM, TILTED, NARROW_BAND, CLIPPED = 0.72, 0.15, 0.25, 0.5, 0.08, 0.04
-KIND_SHARES = {"white": 0.14, "babble": 0.24, "music": 0.2, "other": 0.42}
+NOISY, SECOND_NOISE, ROOM, TILTED, NARROW_BAND, CLIPPED = 0.76, 0.15, 0.25, 0.5, 0.1, 0.06
+KIND_SHARES = {"white": 0.12, "babble": 0.28, "music": 0.24, "other": 0.36}
 
 
 def _recordings(folder: Path | None) -> dict[str, F32]:
