@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from rtspeech.audio.files import read_audio
 from rtspeech.dsp.hnm import HnmFrames, analyse
-from rtspeech.engine import SAMPLE_RATE
 from rtspeech.engine.structs import I32
 from rtspeech.errors import RtspeechError
 from rtspeech.hmm.acoustic import load_acoustic_model
@@ -21,10 +19,10 @@ from rtspeech.synthesis.text import TextReader
 from rtspeech.synthesis.text_labels import Word
 from rtspeech.training.alignment import Aligner, Alignment
 from rtspeech.training.corpus import Utterance
+from rtspeech.training.shards import read_utterance
 from rtspeech.training.state_graph import PAUSE
 from rtspeech.training.workers import Mapper
 
-LONGEST_SECONDS = 60  # alignment takes memory in proportion to the square of the length
 TASK_RECORDINGS = 25
 MISMATCH_NATS = 4.5  # a frame, under the median of the speaker; the text of another sentence costs 6 or more
 
@@ -102,9 +100,7 @@ class _Preparer(NamedTuple):
     n_cepstra: int
 
     def prepare(self, utterance: Utterance) -> tuple[Recording, float]:
-        samples = read_audio(utterance.audio)
-        if len(samples) > LONGEST_SECONDS * SAMPLE_RATE:
-            raise RtspeechError(f"it is longer than {LONGEST_SECONDS} s")
+        samples = read_utterance(utterance.audio)
         text = utterance.text.lower() if utterance.text.isupper() else utterance.text
         words = [word for phrase in self.reader.read(text) for word in phrase]
         if not words:
