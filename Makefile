@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint deadlines
+.PHONY: demo test test-bounds lint deadlines
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.installed
@@ -11,6 +11,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.extra-test
 	$(BIN)/pytest $(PYTEST_FLAGS)
+
+test-bounds: $(VENV)/.extra-test
+	RTSPEECH_BOUNDSCHECK=1 $(BIN)/pytest $(PYTEST_FLAGS)
 
 lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .

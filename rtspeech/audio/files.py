@@ -205,7 +205,9 @@ def audio_writer(target: str | Path, *, raw: bool = False) -> Iterator[Callable[
                 ) as sound:
                     yield lambda samples: sound.write(to_int16(samples))
             except soundfile.LibsndfileError as error:
+                _check_room(file)
                 raise AudioError(f"{target}: cannot be written ({error.error_string.rstrip('.')})") from None
+            _check_room(file)
             return
 
         def write(samples: Samples) -> None:
@@ -222,6 +224,15 @@ def audio_writer(target: str | Path, *, raw: bool = False) -> Iterator[Callable[
             file.seek(start)
             file.write(_wav_header(end - start - len(_wav_header(None))))
             file.seek(end)
+
+
+def _check_room(file: BinaryIO) -> None:
+    """libsndfile hides a write that fails as it closes a file. One more byte then fails too, and says why."""
+    descriptor = file.fileno()
+    if stat.S_ISREG(os.fstat(descriptor).st_mode):
+        size = os.lseek(descriptor, 0, os.SEEK_END)
+        os.write(descriptor, b"\0")
+        os.ftruncate(descriptor, size)
 
 
 def write_audio(target: str | Path, samples: Samples) -> None:

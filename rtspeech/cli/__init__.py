@@ -4,16 +4,21 @@ A module of this package that defines `command` is the command of that name, and
 module that is asked for is imported, but `--help` imports them all, so they import the engine inside their functions.
 """
 
+import errno
 import importlib
 import logging
 import os
 import pkgutil
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from rtspeech import __version__
+from rtspeech.cli.interrupts import handling
 from rtspeech.errors import RtspeechError
 
 # What a shell reports for a program that the signal of the same cause has ended.
@@ -21,11 +26,19 @@ EXIT_INTERRUPTED = 130
 EXIT_CLOSED_PIPE = 141
 
 
-def report(error: RtspeechError | OSError) -> None:
+def is_full_output(error: Exception) -> bool:
+    """`atomic_write` names every file, so a full one with no name is standard output."""
+    return (
+        isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename
+    )
+
+
+def report(error: RtspeechError | OSError | MemoryError) -> None:
     """Print the one line that names the cause of `error`."""
-    message = str(error)
+    message = "there is not enough memory for this job" if isinstance(error, MemoryError) else str(error)
     if isinstance(error, OSError) and error.strerror:
-        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        name = "standard output" if is_full_output(error) else error.filename
+        message = f"{name}: {error.strerror}" if name else error.strerror
     click.echo(f"rtspeech: {message}", err=True)
 
 
@@ -48,23 +61,40 @@ class ModuleGroup(click.Group):
         return getattr(importlib.import_module(f"{__name__}.{self.prefix}{cmd_name}"), "command", None)
 
 
+@contextmanager
+def _foreseen_failures() -> Iterator[None]:
+    """End each with a line and an exit status instead of a traceback."""
+    try:
+        try:
+            yield
+        finally:
+            _flush_output()
+    except BrokenPipeError:
+        raise click.exceptions.Exit(EXIT_CLOSED_PIPE) from None
+    except (RtspeechError, OSError, MemoryError) as error:
+        report(error)
+        raise click.exceptions.Exit(1) from None
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(EXIT_INTERRUPTED) from None
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit
+        raise
+
+
 class _Program(ModuleGroup):
-    """Ends every foreseeable failure with a line and an exit status instead of a traceback."""
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115  (a daemon may start with it closed)
+        with _foreseen_failures():
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            try:
-                return super().invoke(ctx)
-            finally:
-                sys.stdout.flush()
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit
-            ctx.exit(EXIT_CLOSED_PIPE)
-        except (RtspeechError, OSError) as error:
-            report(error)
-            ctx.exit(1)
-        except KeyboardInterrupt:
-            ctx.exit(EXIT_INTERRUPTED)
+        with _foreseen_failures(), handling(signal.default_int_handler, signal.SIGTERM):
+            return super().invoke(ctx)
 
 
 class _StandardErrorHandler(logging.Handler):

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from rtspeech.cli.batch import Batch, Job, audio_inputs
+from rtspeech.cli.outputs import check_spares, identity
 from rtspeech.cli.recognizer_options import compensate_option, json_line, lexicon_option, model_option
 
 
@@ -44,8 +45,7 @@ def command(
         path = text_file or next((each for each in beside if each.exists()), None)
         if path is None:
             raise RtspeechError(f"{job.source}: no .txt or .lab file beside it; give --text or --text-file")
-        if Path(job.target).exists() and Path(job.target).samefile(path):
-            raise RtspeechError(f"{job.target}: the output would replace the text; choose another with -o")
+        check_spares(job.target, {identity(path)} - {None})
         return " ".join(line for _, line in numbered_lines(path))
 
     def work(job: Job) -> None:

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from rtspeech.audio import SAMPLE_RATE
-from rtspeech.cli import report
+from rtspeech.cli import is_full_output, report
 from rtspeech.cli.interrupts import Interrupt, until_interrupted
+from rtspeech.cli.outputs import check_spares, input_identities
 from rtspeech.cli.progress import progress_bar
 from rtspeech.errors import RtspeechError
 
@@ -89,22 +90,21 @@ class Batch:
         in_folder = output != "-" and Path(output).is_dir()
         if suffix is not None and not in_folder and (len(self.sources) > 1 or output.endswith(("/", os.sep))):
             raise RtspeechError(f"{output}: not an existing folder, as -o must be for several inputs or with a final /")
-        inputs = {_identity(source) for source in self.sources} - {None}
+        inputs = input_identities(self.sources)
         written: dict[str, str] = {}
         interrupt, failed = Interrupt(), False
         for source in self.sources:
             stem = "stdin" if source == "-" else Path(source).stem
             target = str(Path(output, stem + (suffix or ""))) if in_folder else output
             try:
-                if target != "-" and _identity(target) in inputs:
-                    raise RtspeechError(f"{target}: the output would replace an input; choose another with -o")
+                check_spares(target, inputs)
                 if in_folder and target in written:
                     raise RtspeechError(f"{source}: its output {target} would replace that of {written[target]}")
                 work(Job(source, target, self, interrupt))
                 written[target] = source
-            except BrokenPipeError:
-                raise
             except (RtspeechError, OSError) as error:
+                if isinstance(error, BrokenPipeError) or is_full_output(error):
+                    raise
                 if not interrupt.requested:  # Ctrl-C also ends the program that feeds a pipe, perhaps in mid-frame
                     report(error)
                 failed = True
@@ -114,19 +114,10 @@ class Batch:
             raise click.exceptions.Exit(1)
 
 
-def _identity(path: str) -> tuple[int, int] | None:
-    """What two names of one regular file have in common, standard input included."""
-    try:
-        status = os.fstat(0) if path == "-" else os.stat(path)
-    except OSError:
-        return None
-    return (status.st_dev, status.st_ino) if path == "-" or os.path.isfile(path) else None
-
-
-def audio_inputs(function: Callable[..., None]) -> Callable[..., None]:
+def audio_inputs(function: Callable[..., None], *, required: bool = True) -> Callable[..., None]:
     """Give a command FILE... and the options for reading audio. It receives them as one argument, `batch`."""
 
-    @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+    @click.argument("files", nargs=-1, required=required, metavar="FILE..." if required else "[FILE...]")
     @click.option("--raw", is_flag=True, help="The input is bare 16-bit little-endian mono PCM.")
     @click.option("--sample-rate", type=int, metavar="N", help=f"The rate of --raw input.  [default: {SAMPLE_RATE}]")
     @channel_option

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rtspeech.cli.decode import tables_option
+from rtspeech.cli.outputs import check_output
 from rtspeech.cli.recognizer_options import model_option, recognizer_options
 
 if TYPE_CHECKING:
@@ -102,15 +103,11 @@ def pipeline(file: str, **library: Any) -> None:
 @recognizer_options
 def grammar(recognizer: Recognizer, output: str) -> None:
     """A --grammar or --keywords as a file that an exported recogniser can switch to."""
-    from rtspeech.errors import RtspeechError
     from rtspeech.files import atomic_write
     from rtspeech.services.export.image import MAGIC, grammar_image
 
     if recognizer.search.language.is_dictation:
         raise click.UsageError("give --grammar or --keywords")
-    if Path(output).is_file():
-        with open(output, "rb") as old:
-            if int.from_bytes(old.read(8), "little") not in (0, MAGIC):
-                raise RtspeechError(f"{output}: it exists and is no compiled grammar; choose another name")
+    check_output(output, MAGIC.to_bytes(8, "little"))
     with atomic_write(output) as file:
         file.write(grammar_image(recognizer.search).tobytes())

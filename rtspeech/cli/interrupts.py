@@ -1,12 +1,12 @@
-"""Ctrl-C as the end of a stream: the first lets the command drain what it holds, and a second stops it at once."""
+"""Ctrl-C or SIGTERM as the end of a stream: the first lets the command drain what it holds; a second stops it."""
 
 from __future__ import annotations
 
 import queue
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,6 +15,15 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.1
 _READ_AHEAD_BLOCKS = 50
+
+
+@contextmanager
+def handling(handler: Callable[..., object], *signals: signal.Signals) -> Iterator[None]:
+    """Inside this block `handler` takes the signals. Only the main thread can get any."""
+    with ExitStack() as stack:
+        for number in signals if threading.current_thread() is threading.main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
 
 
 class Interrupt:
@@ -31,11 +40,8 @@ class Interrupt:
                 raise KeyboardInterrupt
             self.requested = True
 
-        previous = signal.signal(signal.SIGINT, note)
-        try:
+        with handling(note, signal.SIGINT, signal.SIGTERM):
             yield
-        finally:
-            signal.signal(signal.SIGINT, previous)
 
 
 def until_interrupted(reader: AudioReader, interrupt: Interrupt) -> Iterator[Samples]:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rtspeech.cli.outputs import check_output
+
 if TYPE_CHECKING:
     from rtspeech.recognition.results import Result
 
@@ -48,9 +50,12 @@ def recognizer_options(function: Callable[..., None]) -> Callable[..., None]:
     def with_recognizer(
         endpoint: float | None, no_gate: bool, adaptation: str | None, save_adaptation: str | None, **rest: Any
     ) -> None:
+        from rtspeech.engine import store
         from rtspeech.recognition.word_search import Endpoints
         from rtspeech.services.transcription import RecognizerRecipe
 
+        if save_adaptation is not None:
+            check_output(save_adaptation, store.MAGIC)
         endpoints = None if endpoint is None else Endpoints(endpoint, endpoint, max(endpoint, Endpoints.hesitation))
         options = {"endpoints": endpoints, "gate": not no_gate} | {name: rest.pop(name) for name in _PASSED_ON}
         recipe = click.get_current_context().obj = RecognizerRecipe(tuple(options.items()), adaptation)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import click
 
-from rtspeech.audio import SAMPLE_RATE
-from rtspeech.cli.batch import Batch, Job, channel_option
+from rtspeech.cli.batch import Batch, Job, audio_inputs
 from rtspeech.cli.live import device_option, live_input
 from rtspeech.cli.realtime_options import realtime_options
 
@@ -95,26 +95,13 @@ def _graph(application: Application) -> str:
 
 @click.command("run")
 @click.argument("pipeline_file", metavar="PIPELINE.toml")
-@click.argument("files", nargs=-1, metavar="[FILE...]")
+@functools.partial(audio_inputs, required=False)
 @click.option("-o", "--output", metavar="OUT", help="A file, - for standard output, or an existing folder.")
 @click.option("--graph", is_flag=True, help="Print each stage's latency and cost; without input, on a bundled clip.")
 @click.option("--live", is_flag=True, help="Read the microphone, and play the output or print it.")
-@click.option("--raw", is_flag=True, help="The input is bare 16-bit little-endian mono PCM.")
-@click.option("--sample-rate", default=SAMPLE_RATE, show_default=True, metavar="N", help="The rate of --raw input.")
-@channel_option
 @device_option
 @realtime_options
-def command(
-    pipeline_file: str,
-    files: tuple[str, ...],
-    output: str | None,
-    graph: bool,
-    live: bool,
-    raw: bool,
-    sample_rate: int,
-    channel: int | None,
-    device: str | None,
-) -> None:
+def command(pipeline_file: str, batch: Batch, output: str | None, graph: bool, live: bool, device: str | None) -> None:
     """Run a pipeline that a file describes.
 
     A pipeline file that names a plugin runs that plugin's code: trust it as you would a program.
@@ -122,17 +109,17 @@ def command(
     from rtspeech.services.application import Content
     from rtspeech.services.pipeline_file import load_pipeline
 
+    files = batch.sources
     if (live and files) or not (live or files or graph) or (output and not files):
         raise click.UsageError("give either FILE... (with -o) or --live, or else --graph alone")
     application = load_pipeline(pipeline_file)
     if live:
-        _run_live(application, device, channel)
+        _run_live(application, device, batch.channel)
     elif not files:
         _time_on_sample(application)
     elif output is None and application.gives not in (Content.WORDS, Content.EVENTS):
         raise click.UsageError(f"this pipeline makes {application.gives.value} files: say where with -o")
     else:
-        batch, suffix = Batch(files, channel, sample_rate if raw else None), application.gives.value
-        batch.run(lambda job: _run_file(application, job), output or "-", suffix if output else None)
+        batch.run(lambda job: _run_file(application, job), output or "-", application.gives.value if output else None)
     if graph:
         click.echo(_graph(application), err=bool(files or live))

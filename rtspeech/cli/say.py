@@ -6,6 +6,9 @@ from collections.abc import Iterator
 
 import click
 
+from rtspeech.cli.live import device_option
+from rtspeech.cli.outputs import check_spares, input_identities
+from rtspeech.cli.recognizer_options import lexicon_option
 from rtspeech.errors import RtspeechError
 
 PIECE_CHARACTERS = 4096
@@ -24,9 +27,9 @@ PIECE_CHARACTERS = 4096
 )
 @click.option("--speed", type=float, default=1.0, metavar="FACTOR", help="0.25 to 4.")
 @click.option("--pitch", type=float, default=1.0, metavar="FACTOR", help="0.25 to 4.")
-@click.option("--lexicon", metavar="FILE", help="Your own pronunciations, in CMUdict's form.")
+@lexicon_option
 @click.option("--raw", is_flag=True, help="Write bare 16-bit PCM, not WAV.")
-@click.option("--device", metavar="D", help="The sound device: a number or part of a name from `rtspeech devices`.")
+@device_option
 def command(
     text: tuple[str, ...],
     output: str | None,
@@ -51,6 +54,7 @@ def command(
             for block in blocks:
                 speaker.write(block)
     else:
+        check_spares(output, input_identities(["-"] * (not text)))
         with audio_writer(output, raw=raw) as write:
             for block in blocks:
                 write(block)

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import click
 
+from rtspeech.cli.extras import needs_extra
+from rtspeech.cli.outputs import check_output
+
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -17,16 +20,13 @@ def command(speech: Path, noise: Path, output: Path, batches: int) -> None:
     from tqdm import tqdm
 
     from rtspeech.engine import store
-    from rtspeech.errors import RtspeechError
+    from rtspeech.training.corpus import recordings_in
 
-    try:
+    with needs_extra("train"):
         from rtspeech.training.gate import mel_energies, train_gate
-    except ModuleNotFoundError as error:
-        raise RtspeechError(f"training the gate needs {error.name}: install rtspeech[train]") from None
 
-    def recordings(folder: Path) -> list[Path]:
-        return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".flac", ".ogg", ".opus", ".wav"))
+    check_output(output, store.MAGIC)
 
-    talk, din = (mel_energies(tqdm(recordings(folder), folder.name, disable=None)) for folder in (speech, noise))
+    talk, din = (mel_energies(tqdm(recordings_in(folder), folder.name, disable=None)) for folder in (speech, noise))
     with tqdm(desc="training", total=batches, disable=None) as bar:
         store.save(output, train_gate(talk, din, batches, bar.update))

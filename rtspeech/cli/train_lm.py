@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from rtspeech.cli.outputs import check_output, check_spares, input_identities
+
 
 @click.command("lm")
 @click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=click.Path(path_type=Path))
@@ -34,13 +36,12 @@ def command(
 
     Each TEXT is a UTF-8 file with one sentence a line (also .gz or .xz), or a folder of *.txt files.
     """
-    from rtspeech.errors import RtspeechError
     from rtspeech.recognition.arpa import save_ngram
     from rtspeech.training.ngram_text import text_files, train_ngram
 
     files = list(text_files(texts))
-    if output.resolve() in {path.resolve() for path in [*files, *dict(word_lists), *filter(None, [lexicon])]}:
-        raise RtspeechError(f"{output}: the output would replace an input")
+    check_spares(output, input_identities(files))
+    check_output(output)
     tables = train_ngram(
         files, order=order, max_words=max_words, max_ngrams=max_ngrams, lexicon=lexicon, word_lists=word_lists
     )

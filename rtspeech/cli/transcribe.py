@@ -19,19 +19,6 @@ if TYPE_CHECKING:
     from rtspeech.recognition.results import Result
 
 
-def utterances(recognizer: Recognizer, job: Job, passes: int = 1) -> Iterator[Result]:
-    """The final results of one input, from a cold start, each as soon as it is known."""
-    recognizer.reset()
-    for _ in range(passes - 1):
-        for block in job.blocks():
-            recognizer.push(block)
-        recognizer.flush()
-        recognizer.rewind()
-    for block in job.blocks():
-        yield from (result for result in recognizer.push(block) if result.final)
-    yield from (result for result in recognizer.flush() if result.final)
-
-
 def _from_workers(batch: Batch, mapper: Mapper) -> Callable[[Job], list[Result]]:
     """Send the whole batch to the workers, and return a function that waits for one input's results."""
     from rtspeech.services.transcription import transcribe_file
@@ -89,6 +76,8 @@ def command(
     batch: Batch, recognizer: Recognizer, mapper: Mapper, as_json: bool, srt: bool, vtt: bool, output: str, passes: int
 ) -> None:
     """Recognise the speech in files: one utterance a line."""
+    from rtspeech.services.transcription import utterances
+
     chosen = [form for form, is_chosen in (("json", as_json), ("srt", srt), ("vtt", vtt)) if is_chosen]
     if len(chosen) > 1:
         raise click.UsageError("choose one of --json, --srt and --vtt")
@@ -97,13 +86,12 @@ def command(
         raise click.UsageError("--passes needs files, not pipes, and one worker")
     form = chosen[0] if chosen else "txt"
     shares_stdout = output == "-" and form in ("txt", "json")
-    results_of = (
-        functools.partial(utterances, recognizer, passes=passes) if mapper is map else _from_workers(batch, mapper)
-    )
+    from_workers = None if mapper is map else _from_workers(batch, mapper)
 
     def work(job: Job) -> None:
         prefix = f"{job.source}: " if shares_stdout and len(batch.sources) > 1 else ""
-        pieces = render(results_of(job), form, job.source, prefix)
+        results = from_workers(job) if from_workers else utterances(recognizer, job.blocks, passes)
+        pieces = render(results, form, job.source, prefix)
         if output == "-":
             for piece in pieces:
                 click.echo(piece.encode(errors="surrogateescape"), nl=False)

@@ -50,7 +50,7 @@ def compiled(kernel: Kernel[..., Any], target: Target, *, packed: bool = False) 
     path = folder() / f"{symbol}.bin"
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
-        if stored[:_DIGEST_BYTES] == hashlib.sha256(stored[_DIGEST_BYTES:]).digest():
+        if stored[:_DIGEST_BYTES] == hashlib.sha256(stored[_DIGEST_BYTES:]).digest() and symbol.encode() in stored:
             return symbol, stored[_DIGEST_BYTES:]
     log.info("Compiling %s for this processor (first run only)", kernel.function.__qualname__.removesuffix(".step"))
     from rtspeech.engine import compiler

@@ -4,13 +4,17 @@ bytes 0-7    "RTSPEECH"
 bytes 8-15   the length of the header
 header       {"kind": class name, "version": n, "fields": {...}}; an array is [dtype, shape, offset]
 arrays       from the next multiple of 64 bytes, from which their offsets count
+last 4 bytes if the header has "checksum": true, the CRC-32 of all before them
 """
 
+import functools
 import json
 import math
 import mmap
+import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 
@@ -21,12 +25,17 @@ from rtspeech.files import atomic_write
 
 MAGIC = b"RTSPEECH"
 PREFIX_BYTES = 16
+CHECKSUM_BYTES = 4
 
 S = TypeVar("S", bound=Struct)
+_annotations: Callable[[Any], dict[str, Any]] = functools.cache(get_type_hints)
 
 
-def save(path: str | Path, struct: Struct, *, version: int = 1) -> None:
-    """Write `struct`, whole or not at all. Its Python-only fields must be what JSON can hold."""
+def save(path: str | Path, struct: Struct, *, version: int = 1, checksum: bool = False) -> None:
+    """Write `struct`, whole or not at all. Its Python-only fields must be what JSON can hold.
+
+    With `checksum`, loading reads all of the file, and notices damage that no `check` can.
+    """
     placed: list[tuple[int, np.ndarray]] = []
 
     def encode(field: Field, value: Any) -> Any:
@@ -45,12 +54,17 @@ def save(path: str | Path, struct: Struct, *, version: int = 1) -> None:
         value.check()
         return {field.name: encode(field, getattr(value, field.name)) for field in layout(type(value))}
 
-    header = json.dumps({"kind": type(struct).__name__, "version": version, "fields": encode_struct(struct)}).encode()
+    described = {"kind": type(struct).__name__, "version": version, "fields": encode_struct(struct)}
+    header = json.dumps(described | ({"checksum": True} if checksum else {})).encode()
     start = aligned(PREFIX_BYTES + len(header))
+    head = MAGIC + len(header).to_bytes(8, "little") + header.ljust(start - PREFIX_BYTES)
     with atomic_write(path) as file:
-        written = file.write(MAGIC + len(header).to_bytes(8, "little") + header.ljust(start - PREFIX_BYTES))
+        written, crc = file.write(head), zlib.crc32(head)
         for offset, array in placed:
-            written += file.write(bytes(start + offset - written)) + file.write(array.tobytes())
+            for part in (bytes(start + offset - written), array.tobytes()):
+                written, crc = written + file.write(part), zlib.crc32(part, crc)
+        if checksum:
+            file.write(crc.to_bytes(CHECKSUM_BYTES, "little"))
 
 
 def load(path: str | Path, kind: type[S], *, version: int = 1) -> S:
@@ -65,7 +79,11 @@ def load(path: str | Path, kind: type[S], *, version: int = 1) -> S:
         header = json.loads(mapped[PREFIX_BYTES:end])
         require(header["kind"] == kind.__name__, f"it holds a {header['kind']}, not a {kind.__name__}")
         require(header["version"] == version, f"format version {header['version']}; this release reads {version}")
-        return _decode_struct(kind, header["fields"], memoryview(mapped)[aligned(end) :])
+        if header.get("checksum"):
+            found = zlib.crc32(memoryview(mapped)[:-CHECKSUM_BYTES])
+            require(found == int.from_bytes(mapped[-CHECKSUM_BYTES:], "little"), "the file is damaged or cut off")
+        with np.errstate(all="ignore"):  # checks meet wild numbers, and refuse them
+            return _decode_struct(kind, header["fields"], memoryview(mapped)[aligned(end) :])
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
     except OSError as error:
@@ -75,9 +93,18 @@ def load(path: str | Path, kind: type[S], *, version: int = 1) -> S:
 
 
 def _decode_struct(kind: type[S], fields: dict[str, Any], data: memoryview) -> S:
-    struct = kind(**{field.name: _decode(field, fields[field.name], data) for field in layout(kind)})
+    values = {field.name: _decode(field, fields[field.name], data) for field in layout(kind)}
+    for name, annotation in _annotations(kind).items():
+        require(_is_text_as_declared(values[name], annotation), f"{name} is not text")
+    struct = kind(**values)
     struct.check()
     return struct
+
+
+def _is_text_as_declared(value: Any, annotation: Any) -> bool:
+    if annotation == tuple[str, ...]:
+        return type(value) is tuple and set(map(type, value)) <= {str}
+    return annotation is not str or type(value) is str
 
 
 def _decode(field: Field, value: Any, data: memoryview) -> Any:
@@ -92,5 +119,7 @@ def _decode(field: Field, value: Any, data: memoryview) -> Any:
     if field.kind is Kind.STRUCTS:
         return tuple(_decode_struct(field.struct, member, data) for member in value)
     if field.kind is Kind.SCALAR:
+        fits = type(value) in (int, bool) or (field.dtype.startswith("float") and not math.isnan(value))
+        require(fits, f"{field.name} is not a number of its kind")
         return np.dtype(field.dtype).type(value).item()
     return tuple(value) if isinstance(value, list) else value

@@ -73,7 +73,7 @@ class _Section:
 
 def read_arpa(path: str | Path) -> NGramTables:
     """Read an ARPA file. Words are put in lower case; of two n-grams that become one, the likelier stays."""
-    lines = ((number, fields) for number, line in numbered_lines(path) if (fields := line.split()))
+    lines = ((number, fields) for number, line in numbered_lines(path) if (fields := _fields(line)))
     sections, number, heading = _read_header(path, lines)
     vocabulary = {marker: word for word, marker in enumerate(MARKERS)}
     as_written: dict[str, int] = {}
@@ -103,6 +103,11 @@ def read_arpa(path: str | Path) -> NGramTables:
     if END not in as_written.values() or len(vocabulary) == len(MARKERS):
         raise TextError(path, None, "the 1-grams must hold </s> and at least one word")
     return _tabulate(sections, tuple(vocabulary))
+
+
+def _fields(line: str) -> list[str]:
+    """Only ASCII's white space parts them: a model made from the web has words with no-break spaces."""
+    return line.split() if line.isascii() else [field.decode() for field in line.encode().split()]
 
 
 def _read_header(path: str | Path, lines: Iterator[tuple[int, list[str]]]) -> tuple[list[_Section], int, str]:

@@ -45,6 +45,7 @@ Expansion: TypeAlias = str | Sequence | Choice | OneOrMore | Tagged | Reference
 
 NULL = Sequence(())
 VOID = Choice((), ())
+_PUNCTUATION_ALONE = Sequence(())
 _SPECIAL_RULES: dict[str, Expansion] = {"NULL": NULL, "VOID": VOID}
 
 
@@ -83,7 +84,7 @@ class _Token(NamedTuple):
 
 _TOKEN = re.compile(
     r"""(?P<blank>\s+|//[^\n]*|/\*.*?\*/)
-    |(?P<word>[^\s;=|*+<>()\[\]{}/"“”]+)
+    |(?P<word>[^\s;=|*+<>()\[\]{}/"“”]++(?:/\w[^\s;=|*+<>()\[\]{}/"“”]*+)*+)
     |(?P<symbol>[;=|*+()\[\]])
     |<(?P<rule>[^<>\n]*)>
     |\{(?P<tag>(?:[^\\}]|\\.)*+)\}
@@ -183,7 +184,7 @@ class _Parser:
     def _sequence(self, depth: int) -> Expansion:
         if self._next.kind not in _ITEM_STARTS:
             raise self._unexpected("a word, a <rule>, '(' or '['")
-        items = []
+        items, first = [], self._next
         while self._next.kind in _ITEM_STARTS:
             item = self._item(depth)
             while self._next.kind in ("*", "+", "tag"):
@@ -193,6 +194,8 @@ class _Parser:
                 elif tag := " ".join(_ESCAPE.sub(r"\1", operator.text).split()):
                     item = Tagged(item, tag)
             items.append(item)
+        if all(item is _PUNCTUATION_ALONE for item in items):
+            raise self._error(f"{first.text[:40]!r} is no word; write what is said, or <NULL> for nothing", first.line)
         return items[0] if len(items) == 1 else Sequence(tuple(items))
 
     def _item(self, depth: int) -> Expansion:
@@ -209,7 +212,7 @@ class _Parser:
             self._expect(closer, f"'{closer}' to close the '{token.kind}' on line {token.line}")
             return optional(inner) if token.kind == "[" else inner
         words = split_words(_ESCAPE.sub(r"\1", token.text) if token.kind == "quoted" else token.text)
-        return words[0] if len(words) == 1 else Sequence(tuple(words))
+        return words[0] if len(words) == 1 else Sequence(tuple(words)) if words else _PUNCTUATION_ALONE
 
     def _rule_name(self, wanted: str) -> Reference:
         token = self._expect("rule", wanted)

@@ -68,7 +68,7 @@ class _Library:
             return _public_rule(self._open(grammar, file, reference), name, file, reference)
         import difflib
 
-        hint = "".join(f"; did you mean <{close}>?" for close in difflib.get_close_matches(name, file.rules, 1))
+        hint = "".join(f"; did you mean <{close}>?" for close in difflib.get_close_matches(name[:100], file.rules, 1))
         raise TextError(file.path, reference.line, f"<{reference.name}> is not defined{hint}")
 
     def _open(self, grammar: str, file: GrammarFile, reference: Reference) -> GrammarFile:

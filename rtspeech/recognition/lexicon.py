@@ -10,33 +10,14 @@ Pronunciation = tuple[str, ...]
 
 ENGLISH = Path(__file__).parents[1] / "models" / "english"
 ENGLISH_PHONES = (
-    *(
-        "AA",
-        "AE",
-        "AH",
-        "AO",
-        "AW",
-        "AY",
-        "B",
-        "CH",
-        "D",
-        "DH",
-        "EH",
-        "ER",
-        "EY",
-        "F",
-        "G",
-        "HH",
-        "IH",
-        "IY",
-        "JH",
-        "K",
-    ),
-    *("L", "M", "N", "NG", "OW", "OY", "P", "R", "S", "SH", "T", "TH", "UH", "UW", "V", "W", "Y", "Z", "ZH"),
-)
+    "AA", "AE", "AH", "AO", "AW", "AY", "B", "CH", "D", "DH", "EH", "ER", "EY", "F", "G", "HH", "IH", "IY", "JH", "K",
+    "L", "M", "N", "NG", "OW", "OY", "P", "R", "S", "SH", "T", "TH", "UH", "UW", "V", "W", "Y", "Z", "ZH",
+)  # fmt: skip
 MAX_LISTED_VARIANTS = 100
 
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+# Kaldi and the Montreal Forced Aligner put up to four between a word and its phones.
+_PROBABILITIES = re.compile(r"^(\s*+\S++)(?:\s++[\d.]++){0,3}\s++\d*+\.\d++(?!\S)")
 _COMMENT = re.compile(r"^\s*;;|(?:^|\s)#")
 
 
@@ -48,7 +29,7 @@ def read_pronunciations(path: str | Path, *, phones: Container[str] | None = Non
     """
     entries: dict[str, list[Pronunciation]] = {}
     for number, line in numbered_lines(path):
-        fields = _COMMENT.split(line, maxsplit=1)[0].split()
+        fields = _PROBABILITIES.sub(r"\1", _COMMENT.split(line, maxsplit=1)[0]).split()
         if not fields:
             continue
         if len(fields) == 1:

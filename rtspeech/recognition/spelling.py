@@ -17,6 +17,9 @@ _LIGATURES = str.maketrans(
     {"æ": "ae", "œ": "oe", "ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "ı": "i"}
     | {"Æ": "Ae", "Œ": "Oe", "Ø": "O", "Ł": "L", "Đ": "D", "Ð": "Th", "Þ": "Th", "‐": "-"}
 )
+_UNDECODED = re.compile("[\udc80-\udcff]")
+# What pasting and joining files leave: soft hyphens, empty spaces, marks of direction and of byte order.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _PLAIN_WORDS = re.compile(r"[a-z\s]*")
 
 
@@ -28,8 +31,8 @@ class TextError(RtspeechError):
 
 
 def canonical(text: str) -> str:
-    """Lower case, composed accents and straight apostrophes."""
-    return unicodedata.normalize("NFC", straight_apostrophes(text.lower()))
+    """Lower case, composed accents, straight apostrophes and no invisible marks."""
+    return unicodedata.normalize("NFC", straight_apostrophes(_INVISIBLE.sub("", text).lower()))
 
 
 def straight_apostrophes(text: str) -> str:
@@ -61,12 +64,12 @@ def numbered_lines(path: str | Path) -> Iterator[tuple[int, str]]:
     suffix = Path(path).suffix.lower()
     opener = gzip.open if suffix == ".gz" else lzma.open if suffix == ".xz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        with opener(path, "rt", encoding="utf-8", errors="surrogateescape") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), 1):
-                if "\ufffd" in line or "\0" in line:
+                if "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
                     raise TextError(path, number, "this is not UTF-8 text; save the file as UTF-8")
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise TextError(path, number, f"a line must be shorter than {MAX_LINE_CHARACTERS:,} characters")
-                yield number, line
+                yield number, line.removeprefix("\ufeff")  # each of several joined files has the mark
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise TextError(path, None, getattr(error, "strerror", None) or str(error)) from error

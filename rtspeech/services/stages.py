@@ -16,6 +16,7 @@ from rtspeech.dsp.spectrum import Spectrum
 from rtspeech.engine import Processor
 from rtspeech.engine.c_plugin import CPlugin, PluginError
 from rtspeech.errors import WiringError
+from rtspeech.hmm.acoustic import bundled_models
 from rtspeech.recognition.recognizer import Recognizer
 from rtspeech.vocoder.decoder import Decoder
 from rtspeech.vocoder.encoder import Encoder
@@ -25,23 +26,29 @@ ENTRY_POINT_GROUP = "rtspeech.processors"
 Stage = Callable[..., Processor | Sequence[Processor]]
 
 
+def _model(path: Path | None) -> Path | None:
+    """A folder beside the pipeline file, or else a bundled model of that name."""
+    return path if path is None or path.is_dir() else bundled_models().get(path.name, path)
+
+
 def _recognizer(
     grammar: Path | None = None,
     keywords: str | None = None,
     lm: Path | None = None,
     wake: str | None = None,
     threshold: float | None = None,
-    model: str | None = None,
+    model: Path | None = None,
     compensate: str | None = None,
     lexicon: Path | None = None,
 ) -> Sequence[Processor]:
+    model = _model(model)
     return Recognizer(**locals()).pipeline.processors
 
 
 def _encoder(
-    bit_rate: int = 350, packet_seconds: float | None = None, words: bool = False, model: str | None = None
+    bit_rate: int = 350, packet_seconds: float | None = None, words: bool = False, model: Path | None = None
 ) -> Sequence[Processor]:
-    return Encoder(bit_rate, packet_seconds, words=words, model=model).pipeline.processors
+    return Encoder(bit_rate, packet_seconds, words=words, model=_model(model)).pipeline.processors
 
 
 def _hnm_synthesis(pitch: float = 1.0, timbre: float = 1.0) -> Processor:

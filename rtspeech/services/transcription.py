@@ -1,9 +1,11 @@
-"""Transcribing a file wherever the work is sent: to another thread, or to another machine."""
+"""Transcribing a file wherever the work is done: here, on another thread, or on another machine."""
 
 import os
 import threading
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from rtspeech.audio.conditioning import Samples
 from rtspeech.audio.files import AudioReader
 from rtspeech.errors import RtspeechError
 from rtspeech.hmm.acoustic import bundled_models
@@ -37,11 +39,23 @@ def _absolute(value: object) -> object:
     return os.path.abspath(value) if isinstance(value, str) and value not in bundled_models() else value
 
 
+def utterances(recognizer: Recognizer, blocks: Callable[[], Iterable[Samples]], passes: int = 1) -> Iterator[Result]:
+    """The final results of one input, from a cold start, each as soon as it is known. Each pass calls `blocks`."""
+    recognizer.reset()
+    for _ in range(passes - 1):
+        for block in blocks():
+            recognizer.push(block)
+        recognizer.flush()
+        recognizer.rewind()
+    for block in blocks():
+        yield from (result for result in recognizer.push(block) if result.final)
+    yield from (result for result in recognizer.flush() if result.final)
+
+
 def _own_recognizer(recipe: RecognizerRecipe, batch_id: bytes) -> Recognizer:
     """One a thread and batch: a worker outlives a batch, and the next may have another grammar of the same name."""
     if getattr(_worker, "batch_id", None) != batch_id:
         _worker.recognizer, _worker.batch_id = recipe.make(), batch_id
-    _worker.recognizer.reset()
     return _worker.recognizer
 
 
@@ -52,7 +66,6 @@ def transcribe_file(
     recognizer = _own_recognizer(recipe, batch_id)
     try:
         with AudioReader(path, channel=channel, raw_rate=raw_rate) as reader:
-            results = [result for block in reader for result in recognizer.push(block) if result.final]
+            return list(utterances(recognizer, lambda: reader))
     except (RtspeechError, OSError) as error:
         return error
-    return results + [result for result in recognizer.flush() if result.final]

@@ -9,7 +9,10 @@ from typing import NamedTuple
 from rtspeech.errors import RtspeechError
 from rtspeech.recognition.spelling import TextError, canonical, numbered_lines
 
+AUDIO_SUFFIXES = (".aif", ".aiff", ".au", ".flac", ".mp3", ".ogg", ".opus", ".wav")
+
 _WORD = re.compile(r"[wd]+(?:'[wd]+|(?<=d)[.,]d[wd]*)*")  # over the classes of `_character_class`
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _ARCTIC_LINE = re.compile(r'\(\s*(\S+)\s+"(.*)"\s*\)')
 
 
@@ -52,45 +55,65 @@ def read_corpora(paths: Iterable[str | Path]) -> list[Utterance]:
     return [utterance for path in paths for utterance in read_corpus(path)]
 
 
+def recordings_in(folder: Path) -> list[Path]:
+    """The audio files anywhere under a folder, without the hidden twins that macOS leaves."""
+    paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES)
+    if not paths:
+        raise RtspeechError(f"{folder}: no recordings found")
+    return paths
+
+
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in numbered_lines(path) if line.strip())
+
+
+def _cells(line: str) -> list[str]:
+    """Not the csv module: spreadsheets quote whole cells, but Common Voice has quotes that are never closed."""
+    cells = (cell.strip() for cell in line.split("\t"))
+    return [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells]
 
 
 def _index(path: Path) -> Iterator[Utterance]:
     lines = _lines(path)
     number, header = next(lines, (1, ""))
-    columns = [name.strip() for name in header.lower().split("\t")]
+    columns = _cells(header.lower())
     is_common_voice = {"path", "sentence"} <= set(columns)
     audio, speaker, text = ("path", "client_id", "sentence") if is_common_voice else ("audio", "speaker", "text")
     if audio not in columns or text not in columns:
         raise TextError(path, number, "the header must name the columns audio and text, separated by tabs")
     folder = path.parent / "clips" if is_common_voice else path.parent
     for number, line in lines:
-        row = dict(zip(columns, (cell.strip() for cell in line.split("\t")), strict=False))
-        if audio not in row or text not in row:
+        cells = _cells(line)
+        row = dict(zip(columns, cells, strict=False))
+        if not row.get(audio) or text not in row or any(cells[len(columns) :]):
             raise TextError(path, number, f"expected {len(columns)} columns, separated by tabs")
         yield Utterance(folder / row[audio], row.get(speaker, ""), row[text])
 
 
 def _keyed(path: Path) -> dict[str, str]:
     """Lines of a key, white space, and the rest."""
-    fields = (line.split(maxsplit=1) for _, line in _lines(path))
-    return {key: "".join(rest).strip() for key, *rest in fields}
+    entries: dict[str, str] = {}
+    for number, line in _lines(path):
+        key, *rest = line.strip().split(maxsplit=1)
+        if entries.setdefault(key, "".join(rest)) != "".join(rest):
+            raise TextError(path, number, f"{key[:40]!r} is listed twice")
+    return entries
 
 
 def _librispeech(folder: Path) -> Iterator[Utterance]:
     for listing in sorted(folder.rglob("[!.]*.trans.txt")):  # macOS leaves a hidden twin of each file
         audio = {path.stem: path for path in sorted(listing.parent.iterdir(), reverse=True)}
         for name, text in _keyed(listing).items():
-            yield Utterance(audio.get(name, listing.with_name(f"{name}.flac")), name.partition("-")[0], text)
+            yield Utterance(audio.get(name, listing.parent / f"{name}.flac"), name.partition("-")[0], text)
 
 
 def _ljspeech(path: Path) -> Iterator[Utterance]:
     for number, line in _lines(path):
-        name, *texts = line.strip().split("|")
+        name, *texts = (cell.strip() for cell in line.strip().rstrip("|").split("|"))
         if not texts:
             raise TextError(path, number, "expected a name, |, and the text")
-        yield Utterance(path.parent / "wavs" / f"{name}.wav", path.parent.name, texts[-1])
+        name = name.removeprefix("wavs/") + ("" if name.lower().endswith(AUDIO_SUFFIXES) else ".wav")
+        yield Utterance(path.parent / "wavs" / name, path.parent.name, texts[-1])
 
 
 def _arctic(path: Path) -> Iterator[Utterance]:

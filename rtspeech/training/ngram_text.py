@@ -43,11 +43,11 @@ def train_ngram(
 
 
 def text_files(paths: Iterable[str | Path]) -> Iterator[Path]:
-    """The given files, and the *.txt files (packed or not) in the given folders."""
+    """The given files, and the *.txt files (packed or not) in the given folders, hidden ones apart."""
     for path in map(Path, paths):
         if path.is_dir():
             endings = (".txt", ".txt.gz", ".txt.xz")
-            yield from sorted(file for file in path.rglob("*") if file.name.lower().endswith(endings))
+            yield from sorted(file for file in path.rglob("[!.]*") if file.name.lower().endswith(endings))
         else:
             yield path
 

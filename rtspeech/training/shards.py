@@ -4,14 +4,14 @@ import contextlib
 import hashlib
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
-from rtspeech.audio.files import read_audio
+from rtspeech.audio.files import AudioReader
 from rtspeech.engine import SAMPLE_RATE
 from rtspeech.errors import RtspeechError
 from rtspeech.files import atomic_write
@@ -26,13 +26,24 @@ MAX_SECONDS = 60  # the trellis grows with the square of an utterance's length
 WORK_FOLDER = "unfinished"
 
 
+@contextlib.contextmanager
+def reading_work(path: Path) -> Iterator[None]:
+    """For a block that reads a checkpoint or another file of the work folder."""
+    try:
+        yield
+    except (OSError, MemoryError):
+        raise
+    except Exception:  # zipfile, NumPy and PyTorch each have several errors for damage
+        raise RtspeechError(f"{path}: damaged; delete it, or its folder to start afresh") from None
+
+
 class Shard(NamedTuple):
     stem: Path
     audio: Sequence[Path]
     words: Sequence[Sequence[Pronunciations]]
 
     def load(self, kind: str) -> dict[str, Any]:
-        with np.load(self.stem.with_suffix(f".{kind}.npz")) as arrays:
+        with reading_work(path := self.stem.with_suffix(f".{kind}.npz")), np.load(path) as arrays:
             return dict(arrays)
 
     def save(self, kind: str, **arrays: Any) -> None:
@@ -69,7 +80,11 @@ def run_reporting(mapper: Mapper, task: Callable[[Shard], list[str]], shards: Se
 
 
 def read_utterance(path: Path) -> np.ndarray:
-    samples = read_audio(path)
-    if len(samples) > MAX_SECONDS * SAMPLE_RATE:
-        raise RtspeechError(f"{path}: longer than {MAX_SECONDS} s; cut it into sentences")
-    return samples
+    blocks, n_samples = [], 0
+    with AudioReader(path) as reader:
+        for block in reader:
+            blocks.append(block)
+            n_samples += len(block)
+            if n_samples > MAX_SECONDS * SAMPLE_RATE:
+                raise RtspeechError(f"{path}: longer than {MAX_SECONDS} s; cut it into sentences")
+    return np.concatenate(blocks)

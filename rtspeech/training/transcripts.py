@@ -32,7 +32,9 @@ def pronounce_corpus(
     pronounced: list[tuple[Utterance, list[Pronunciations]]] = []
     for utterance in utterances:
         try:
-            pronounced.append((utterance, [phone_ids(word) for word in utterance.words]))
+            if not (words := utterance.words):
+                raise UnpronounceableError("its text has no words")
+            pronounced.append((utterance, [phone_ids(word) for word in words]))
         except UnpronounceableError as error:
             log.warning("%s is left out: %s", utterance.audio, error)
     if not pronounced:

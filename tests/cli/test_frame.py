@@ -83,6 +83,24 @@ def test_an_output_never_replaces_an_input(folder, output):
     assert (folder / "good.wav").read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("transcribe good.wav --grammar good.txt -o .", "would replace an input"),
+        ("transcribe good.wav --grammar good.txt --save-adaptation good.txt", "another kind of file"),
+        ("align good.wav -o good.txt", "would replace an input"),
+        ("say hello --lexicon good.txt -o good.txt", "would replace an input"),
+        ("train lm . -o good.txt", "would replace an input"),
+        ("train lm good.txt -o absent/lm.arpa", "existing folder"),
+    ],
+)
+def test_a_file_that_an_option_names_is_an_input_too(folder, arguments, cause):
+    (folder / "good.txt").write_text("be B IY")
+    result = run(*arguments.split())
+    assert (result.exit_code, (folder / "good.txt").read_text()) == (1, "be B IY")
+    assert cause in result.stderr
+
+
 def test_two_inputs_with_one_stem_do_not_share_an_output():
     soundfile.write("good.flac", NOISE[:16_000], 16_000)
     result = run("features", "good.wav", "good.flac", "-o", "out")
@@ -97,7 +115,7 @@ def test_two_inputs_with_one_stem_do_not_share_an_output():
         ("good.wav good.wav -o one.npy", "not an existing folder"),
         ("good.wav -o absent/", "not an existing folder"),
         ("good.wav -o absent/a.npy", "absent/a.npy: No such file"),
-        ("good.wav -o /dev/full", "No space left"),
+        ("good.wav -o /dev/full", "/dev/full: No space left"),
         ("good.wav -o a.npy --channel 2", "no channel 2"),
         ("good.wav -o a.npy --sample-rate 8000", "--raw"),
         ("good.wav -o a.npy --raw --sample-rate 0", "sample rate of 0"),
@@ -127,16 +145,16 @@ def test_a_closed_output_pipe_ends_quietly():
     assert (result.returncode, result.stderr) == (141, b"")
 
 
-def test_ctrl_c_on_a_live_pipe_drains_it_and_keeps_the_output():
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_a_live_pipe_drains_it_and_keeps_the_output(stop):
     run("features", "good.wav", "-o", "out")
     command = [*PROGRAM, "-q", "features", "-", "--raw", "-o", "live.npy"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdin.write(
-            NOISE.tobytes() + b"\0"
-        )  # half a sample more is taken only once the rest has been passed on
+        # Half a sample more is taken only once the rest has been passed on.
+        process.stdin.write(NOISE.tobytes() + b"\0")
         process.stdin.flush()
         wait_until(lambda: not any(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4))), process)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert process.wait(PATIENCE_SECONDS) == 130
         assert process.stderr.read() == b""
     live = np.load("live.npy")
@@ -153,26 +171,6 @@ def test_ctrl_c_in_a_file_leaves_no_partial_output_and_ends_the_batch(monkeypatc
     monkeypatch.setattr(AudioReader, "__iter__", interrupted)
     result = run("features", "good.wav", "missing.wav", "-o", "out")
     assert (result.exit_code, result.stderr, os.listdir("out")) == (130, "", [])
-
-
-def test_compilation_is_announced_on_standard_error(folder):
-    script = """
-import click
-from rtspeech.cli import main
-from rtspeech.engine import kernel
-
-@kernel
-def twice(x: int) -> int:
-    return 2 * x
-
-main.get_command = lambda context, name: click.Command(name, callback=lambda: print(twice(21)))
-main(["anything"])
-"""
-    (folder / "script.py").write_text(script)
-    environment = os.environ | {"RTSPEECH_CACHE": str(folder / "cache")}
-    result = subprocess.run([sys.executable, "script.py"], env=environment, capture_output=True, text=True)
-    assert result.stdout == "42\n"
-    assert result.stderr.startswith("rtspeech: Compiling")
 
 
 def test_the_status_line_shows_level_overruns_and_the_newest_words():

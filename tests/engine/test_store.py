@@ -56,6 +56,24 @@ def test_a_damaged_file_raises_nothing_but_a_model_error(path):
     assert 0 < n_loaded < 500
 
 
+def test_with_a_checksum_any_damage_is_refused(path):
+    store.save(path, store.load(path, Whole), checksum=True)
+    content = path.read_bytes()
+    assert store.load(path, Whole).names == ("a", "é")
+    flag = range(content.index(b"checksum"), content.index(b"checksum") + len("checksum"))
+    for place in set(range(len(content))) - set(flag):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        with pytest.raises(ModelError):
+            store.load(path, Whole)
+
+
+@pytest.mark.parametrize(("old", "new"), [(b'"a"', b"123"), (b"0.5", b"NaN"), (b"0.5", b'"1"'), (b"0.5", b"[1]")])
+def test_a_value_of_the_wrong_type_is_refused(path, old, new):
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(ModelError):
+        store.load(path, Whole)
+
+
 def test_kind_version_and_indices_are_checked(path):
     with pytest.raises(ModelError, match="holds a Whole, not a Part"):
         store.load(path, Part)

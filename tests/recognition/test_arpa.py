@@ -114,6 +114,11 @@ def test_a_cut_off_archive_and_a_missing_file(tmp_path):
         load_ngram(tmp_path / "absent.arpa")
 
 
+def test_words_from_the_web_keep_their_odd_characters(tmp_path):
+    (tmp_path / "lm.arpa").write_text(ARPA.replace("yes", "10\u00a0000").replace("no", "n\ufffd"), "utf-8")
+    assert log10_p(load_ngram(tmp_path / "lm.arpa"), ["10\u00a0000", "n\ufffd"]) == pytest.approx(-1.5, abs=0.01)
+
+
 def test_damaged_text_loads_or_is_refused(tmp_path):
     for variant in damaged(ARPA, 800):
         (tmp_path / "lm.arpa").write_text(variant, "utf-8")

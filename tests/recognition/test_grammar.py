@@ -85,6 +85,12 @@ def test_comments_quotes_escapes_and_weights_in_javas_forms():
     assert "never" not in grammar.words
 
 
+def test_a_slash_inside_a_word_is_no_weight():
+    grammar = compile_jsgf("public <a> = /2/AC/DC|/1/open 24/7/* always */;")
+    assert walk(grammar, "ac/dc") == {("a", ()): 0}
+    assert walk(grammar, "open 24/7") == pytest.approx({("a", ()): math.log(0.5)})
+
+
 def test_phrases_share_their_starts_and_their_ends():
     grammar = load_grammar([f"turn the {thing} {way}" for thing in ("light", "fan", "pump") for way in ("on", "off")])
     assert (len(grammar.final_rule), len(grammar.arc_word)) == (5, 7)
@@ -99,7 +105,12 @@ def test_names_that_may_go_on_do_not_copy_the_list_that_follows():
 
 @pytest.mark.parametrize(
     "text",
-    ["\ufeffTurn it ON. \r\n\r\n# a comment\r\nDon’t  stop!", "turn it on\rdon't stop\r", '"Turn it on"\ndon`t stop,'],
+    [
+        "turn\u200b it\u00a0on\n\ufeff# a second file\n\u200edon't st\u00adop",
+        "\ufeffTurn it ON. \r\n\r\n# a comment\r\nDon’t  stop!",
+        "turn it on\rdon't stop\r",
+        '"Turn it on"\ndon`t stop,',
+    ],
 )
 def test_phrase_files_as_people_save_them(tmp_path, text):
     (tmp_path / "phrases.txt").write_bytes(text.encode())
@@ -140,6 +151,7 @@ def test_imports(package, body, sentence):
         ("public <a> = x\n<b> = y;", "line 4: expected ';' to end <a>, which starts on line 3"),
         ("public <a> = (x\n| y;", r"line 4: expected '\)' to close the '\(' on line 3"),
         ("public <a> = x | ;", "line 3: expected a word"),
+        ('public <a> = x ( y | "?" );', "line 3: '.' is no word"),
         ("public <a> = [];", "line 3: expected a word"),
         ("public <a> = x {tag;", "line 3: this tag is not closed"),
         ("public <a> = x;\n/* note", "line 4: this comment is not closed"),
@@ -200,6 +212,15 @@ def test_damaged_text_compiles_or_is_refused():
     for variant in damaged(text, 1500):
         with contextlib.suppress(TextError):
             compile_jsgf(variant).check()
+
+
+def test_damaged_phrase_lists_compile_or_are_refused(tmp_path):
+    for variant in damaged("# lights\nTurn it on.\ndon't stop at 7:30\n", 500):
+        (tmp_path / "phrases.txt").write_text(variant, "utf-8")
+        with contextlib.suppress(TextError):
+            grammar = load_grammar(tmp_path / "phrases.txt")
+            grammar.check()
+            assert all(word.isprintable() and " " not in word for word in grammar.words)
 
 
 def test_a_compiled_grammar_is_stored_and_checked(tmp_path):

@@ -118,6 +118,12 @@ def test_cardinals_add_up_again():
         assert total + group == number
 
 
+def test_probabilities_are_no_phones_but_digits_may_be(tmp_path):
+    (tmp_path / "my.dict").write_text("kaldi 1.0 k a\nmfa\t1\t0.04\t1.0\t0.9\tm a\neuf 9 f\n2.5 0.5 2 t\n")
+    expected = {"kaldi": [("k", "a")], "mfa": [("m", "a")], "euf": [("9", "f")], "2.5": [("2", "t")]}
+    assert read_pronunciations(tmp_path / "my.dict") == expected
+
+
 def test_damaged_words_and_lexicons_work_or_are_refused(tmp_path):
     pronouncer = Pronouncer()
     for word in damaged("$1,200.50-7:30x21st's", 500):

@@ -3,6 +3,7 @@
 import random
 
 _INSERTS = [*"<>()[]{}|*+/;=\"\\#.,:$-' \t\n0919eé²٣\u200b", "nan", "inf", "1e999", "/*", "//", "\\end\\", "9" * 30]
+_INSERTS += ["\ufeff", "\u00a0", "\u2028", "\x0c", "\r", "\0"]
 
 
 def damaged(text, count, seed=0):

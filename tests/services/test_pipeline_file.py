@@ -1,3 +1,5 @@
+import contextlib
+import re
 import signal
 
 import numpy as np
@@ -11,8 +13,14 @@ from rtspeech.compensation.enhancer import Enhancer
 from rtspeech.dsp.pitch import PitchTracker
 from rtspeech.engine import Pipeline
 from rtspeech.engine.contract import synthetic_voice
+from rtspeech.errors import RtspeechError
+from rtspeech.hmm.acoustic import BUNDLED
+from rtspeech.services.pipeline_file import load_pipeline
 from rtspeech.services.sample import SAMPLE_CLIP, SAMPLE_SENTENCES
 from tests.audio.pulse import PATIENCE_SECONDS, pulse_server
+from tests.recognition.text_damage import damaged
+
+VALUE = re.compile(r'(?<== )("[^"]*"|[\d.]+)')
 
 
 def stages(*tables):
@@ -92,6 +100,32 @@ def test_a_bad_file_gets_one_line_before_any_audio(run, tmp_path, text, cause):
     assert "p.toml" in result.stderr
     assert result.stderr.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_a_model_counts_from_the_file_or_is_a_bundled_one(tmp_path):
+    (tmp_path / "mine").symlink_to(BUNDLED / "tiny")
+    (tmp_path / "yes.txt").write_text("yes")
+    for name in ("mine", "tiny"):
+        (tmp_path / "p.toml").write_text(stages(f'use = "recognizer"\ngrammar = "yes.txt"\nmodel = "{name}"'))
+        assert load_pipeline(tmp_path / "p.toml").search.acoustic.folder.samefile(BUNDLED / "tiny")
+
+
+def test_damaged_files_load_or_are_refused(tmp_path):
+    (tmp_path / "yes.txt").write_text("yes")
+    tables = [
+        'use = "pitch"\nrename = { f0 = "hz" }',
+        'use = "hnm_synthesis"\npitch = 1.5\ntimbre = 1',
+        'use = "recognizer"\ngrammar = "yes.txt"\nthreshold = 0.5\nmodel = "base"\nwake = "hi"\ncompensate = "none"',
+        'use = "encoder"\nbit_rate = 200\npacket_seconds = 1.5',
+    ]
+    wild = ["0", "-1", "1e300", "1e-300", "nan", "-inf", "9" * 18, '""', '"/"', f'"{"x" * 5000}"', "[]", "{}", "true"]
+    texts = list(damaged('output = "hz"\n' + stages(tables[0]), 300))
+    for table in tables:
+        texts += [stages(table[: m.start()] + x + table[m.end() :]) for m in VALUE.finditer(table) for x in wild]
+    for text in texts:
+        (tmp_path / "p.toml").write_text(text, "utf-8")
+        with contextlib.suppress(RtspeechError, OSError):
+            load_pipeline(tmp_path / "p.toml")
 
 
 def test_live_until_ctrl_c(tmp_path):

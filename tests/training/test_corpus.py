@@ -1,12 +1,20 @@
+import contextlib
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
 from rtspeech.errors import RtspeechError
 from rtspeech.training.corpus import Utterance, read_corpus
+from rtspeech.training.shards import read_utterance
+from rtspeech.training.transcripts import phone_set, pronounce_corpus
+from tests.recognition.text_damage import damaged
 
 LAYOUTS = {
     "index": ({"index.tsv": "Audio\tSpeaker\tText\n\na b.wav\t7\tIt’s 2.5 “feet”. \n"}, "a b.wav"),
+    "index with quotes": ({"index.tsv": '"audio"\t"text"\t\n"a.wav"\t"It\'s 2.5 ""feet"""\t\t\n'}, "a.wav"),
+    "LJSpeech by hand": ({"metadata.csv": "wavs/a.wav | It's 2.5 feet|\n"}, "wavs/a.wav"),
     "LibriSpeech": ({"7/1/7-1.trans.txt": "7-1-0 IT'S 2.5 FEET\n", "7/1/7-1-0.flac": ""}, "7/1/7-1-0.flac"),
     "LJSpeech": ({"metadata.csv": 'LJ1|"x|It\'s 2.5 "feet"\n'}, "wavs/LJ1.wav"),
     "Common Voice": (
@@ -43,6 +51,8 @@ def test_words_of_other_scripts_stay_whole():
         ({}, "no transcripts found"),
         ({"index.tsv": "audio,text\na.wav,hello\n"}, "line 1: the header"),
         ({"index.tsv": "audio\ttext\na.wav hello\n"}, "line 2: expected 2 columns"),
+        ({"index.tsv": "audio\ttext\na.wav\thello\tthere\n"}, "line 2: expected 2 columns"),
+        ({"wav.scp": "u1 a.wav\nu1 b.wav\n", "text": "u1 hello\n"}, "line 2: 'u1' is listed twice"),
         ({"wav.scp": "u1 sox a.wav - |\n", "text": "u1 hello\n"}, "commands are not run"),
     ],
 )
@@ -50,3 +60,27 @@ def test_a_broken_corpus_is_refused_with_the_cause(tmp_path, files, message):
     write(tmp_path, files)
     with pytest.raises(RtspeechError, match=message):
         read_corpus(tmp_path)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_damaged_lists_are_read_or_refused(tmp_path, layout):
+    files, n_read = LAYOUTS[layout][0], 0
+    for name, text in files.items():
+        write(tmp_path, files)
+        for variant in damaged(text, 150):
+            (tmp_path / name).write_text(variant, "utf-8")
+            with contextlib.suppress(RtspeechError):
+                n_read += len(pronounce_corpus(read_corpus(tmp_path), phone_set(None)))
+    assert n_read > 20
+
+
+def test_a_recording_with_no_words_is_not_learnt_as_silence(caplog):
+    utterances = [Utterance(Path("a.wav"), "", "…"), Utterance(Path("b.wav"), "", "yes")]
+    assert [each for each, _ in pronounce_corpus(utterances, phone_set(None))] == utterances[1:]
+    assert "a.wav is left out: its text has no words" in caplog.text
+
+
+def test_a_long_recording_is_refused_before_its_end_is_read(tmp_path):
+    soundfile.write(tmp_path / "long.wav", np.append(np.zeros(63 * 16_000), np.nan), 16_000, "FLOAT")
+    with pytest.raises(RtspeechError, match="longer than 60 s"):
+        read_utterance(tmp_path / "long.wav")
