@@ -171,9 +171,9 @@ def test_a_write_protected_file_is_not_replaced(folder, monkeypatch):
 def test_a_killed_training_keeps_the_old_model_and_goes_on_to_the_same_new_one(folder):
     rng = np.random.default_rng(0)
     for i, word in enumerate(WORDS):
-        write_audio(f"{i}.wav", speak([word] * 4, rng)[0])
+        write_audio(f"{i}.wav", speak([word] * 20, rng)[0])
     (folder / "index.tsv").write_text(
-        "audio\ttext\n" + "".join(f"{i}.wav\t{f'{w} ' * 4}\n" for i, w in enumerate(WORDS))
+        "audio\ttext\n" + "".join(f"{i}.wav\t{f'{w} ' * 20}\n" for i, w in enumerate(WORDS))
     )
     (folder / "lexicon.txt").write_text("\n".join(f"{word} {' '.join(word)}" for word in WORDS))
     arguments = ["train", "acoustic", ".", "-o", "model", "--lexicon", "lexicon.txt"]
