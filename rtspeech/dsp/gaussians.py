@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtspeech.engine import Struct, kernel
+from rtspeech.engine import Struct, kernel, vectors
 from rtspeech.engine.kernels import intrinsic
 from rtspeech.engine.structs import F32, F32x2, F32x4
 from rtspeech.errors import require
@@ -52,23 +52,20 @@ def _subtract_distances(context: Any, builder: Any, types: Any, args: Any) -> No
 
     Left to itself, LLVM vectorises this loop across dimensions, with gathers.
     """
-    from llvmlite import ir
-
     from rtspeech.engine.lowering import cgutils  # type: ignore[attr-defined]
 
-    shapes, x, out = (context.make_array(t)(context, builder, a) for t, a in zip(types, args, strict=True))
-    vector, word, fused = ir.VectorType(ir.FloatType(), GROUP), x.nitems.type, ("contract", "reassoc")
-    rows, result = (builder.bitcast(array.data, vector.as_pointer()) for array in (shapes, out))
-    total = cgutils.alloca_once_value(builder, builder.load(result, align=4))
+    shapes, x, out = vectors.arrays(context, builder, types, args)
+    word, fused = x.nitems.type, ("contract", "reassoc")
+    total = cgutils.alloca_once_value(builder, vectors.load(builder, out, word(0), GROUP))
     with cgutils.for_range(builder, x.nitems) as loop:
-        first = builder.shl(loop.index, word(1))
-        scale, centre = (builder.load(builder.gep(rows, [builder.add(first, word(i))]), align=4) for i in (0, 1))
-        lane = builder.insert_element(vector(None), builder.load(builder.gep(x.data, [loop.index])), word(0))
-        spread = builder.shuffle_vector(lane, lane, ir.VectorType(ir.IntType(32), GROUP)(None))
-        distance = builder.fsub(builder.fmul(scale, spread, flags=fused), centre, flags=fused)
+        first = builder.mul(loop.index, word(2 * GROUP))
+        scale, centre = (vectors.load(builder, shapes, builder.add(first, word(i * GROUP)), GROUP) for i in (0, 1))
+        lane = vectors.load(builder, x, loop.index, 1)
+        scaled = builder.fmul(scale, vectors.pick(builder, lane, lane, [0] * GROUP), flags=fused)
+        distance = builder.fsub(scaled, centre, flags=fused)
         square = builder.fmul(distance, distance, flags=fused)
         builder.store(builder.fsub(builder.load(total), square, flags=fused), total)
-    builder.store(builder.load(total), result, align=4)
+    vectors.store(builder, builder.load(total), out, word(0))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What kernels need and Python's syntax cannot say: atomics, bit casts, addresses and indirect calls."""
+"""What kernels need and Python's syntax cannot say: atomics, prefetches, bit casts, addresses and indirect calls."""
 
 from typing import Any
 
@@ -25,6 +25,19 @@ def load_acquire(context: Any, builder: Any, types: Any, args: Any) -> Any:
 def store_release(context: Any, builder: Any, types: Any, args: Any) -> Any:
     """`store_release(counters, i, value)`: counters[i] = value, after every earlier write of this thread."""
     builder.store_atomic(args[2], builder.gep(_data(context, builder, types[0], args[0]), [args[1]]), "release", 8)
+
+
+@intrinsic("none")
+def prefetch(context: Any, builder: Any, types: Any, args: Any) -> None:
+    """`prefetch(array, i)`: start to bring array.flat[i] into the cache. The index may be out of bounds."""
+    from llvmlite import ir
+
+    pointer, number = builder.gep(_data(context, builder, types[0], args[0]), [args[1]]), ir.IntType(32)
+    address = builder.bitcast(pointer, ir.IntType(8).as_pointer())
+    signature = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+    to_read, into_every_level, as_data = number(0), number(3), number(1)
+    function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=signature)
+    builder.call(function, [address, to_read, into_every_level, as_data])
 
 
 @intrinsic("int32")

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 
 from rtspeech.dsp.fastmath import largest
 from rtspeech.dsp.spectrum import FRAME_TICKS
-from rtspeech.engine import Bus, Port, Processor, Reads, Struct, Writes, copy, f32, kernel
+from rtspeech.engine import Bus, Port, Processor, Reads, Struct, Writes, copy, f32, kernel, vectors
+from rtspeech.engine.kernels import intrinsic
+from rtspeech.engine.ops import bits_float, float_bits
 from rtspeech.engine.structs import F32, I16, I32, F32x2, F32x3, I8x2
 from rtspeech.errors import require
 from rtspeech.hmm.gmm import is_shut, score_silence
@@ -27,6 +29,7 @@ NORM_EPSILON = 1e-5
 ACTIVATION_LIMIT = 4095  # so that a row of 4,096 products cannot overflow 32 bits
 MAX_WIDTH = 4096
 ROWS = 4  # a layer's rows are taken this many at a time, and share each load of the input
+LANES = 16  # and its columns this many
 
 
 class Layer(Struct):
@@ -95,23 +98,51 @@ class NeuralBus(Bus):
     scores: F32
 
 
+@intrinsic("none")
+def _multiply_rows(context: Any, builder: Any, types: Any, args: Any) -> None:
+    """`(weights, x, y)`: y[:ROWS] = weights[:ROWS] · x, over whole vectors of x.
+
+    Adding neighbouring products is one instruction for sixteen of them, which LLVM does not find by itself.
+    """
+    from llvmlite import ir
+
+    from rtspeech.engine.lowering import cgutils  # type: ignore[attr-defined]
+
+    def add_neighbours(first: Any, second: Any, n: int) -> Any:
+        return builder.add(*(vectors.pick(builder, first, second, range(start, n, 2)) for start in (0, 1)))
+
+    weights, x, y = vectors.arrays(context, builder, types, args)
+    word, wide = x.nitems.type, ir.VectorType(ir.IntType(32), LANES)
+    totals = [cgutils.alloca_once_value(builder, ir.VectorType(wide.element, LANES // 2)(None)) for _ in range(ROWS)]
+    with cgutils.for_range(builder, builder.udiv(x.nitems, word(LANES))) as loop:
+        column = builder.mul(loop.index, word(LANES))
+        inputs = builder.sext(vectors.load(builder, x, column, LANES), wide)
+        for row, total in enumerate(totals):
+            first = builder.add(builder.mul(x.nitems, word(row)), column)
+            products = builder.mul(builder.sext(vectors.load(builder, weights, first, LANES), wide), inputs)
+            builder.store(builder.add(builder.load(total), add_neighbours(products, products, LANES)), total)
+    sums = [builder.load(total) for total in totals]
+    while len(sums) > 1:
+        sums = [add_neighbours(first, second, LANES) for first, second in zip(sums[::2], sums[1::2], strict=True)]
+    result = add_neighbours(sums[0], sums[0], LANES // 2)
+    vectors.store(builder, builder.sitofp(result, ir.VectorType(ir.FloatType(), ROWS)), y, word(0))
+
+
 @kernel
 def apply_layer(layer: Layer, x: F32, floor: float, rounded: I16, y: F32) -> None:
-    """y = max(layer(x), floor). The sums are cast to 32 bits so that they become multiply-add instructions."""
+    """y = max(layer(x), floor)"""
     n_rows, n = layer.weights.shape
-    peak = f32(1e-20)
-    for j in range(n):
-        peak = max(peak, abs(x[j]))
-    step = peak / f32(ACTIVATION_LIMIT)
+    peak_bits = float_bits(f32(1e-20))
+    for j in range(n):  # positive floats are in the order of their bits, and a maximum of integers vectorises
+        peak_bits = max(peak_bits, float_bits(abs(x[j])))
+    step = bits_float(np.int64(peak_bits)) / f32(ACTIVATION_LIMIT)
     for j in range(n):
         rounded[j] = np.floor(x[j] / step + f32(0.5))
-    for i in range(0, n_rows, ROWS):
-        w0, w1, w2, w3 = layer.weights[i], layer.weights[i + 1], layer.weights[i + 2], layer.weights[i + 3]
-        s0 = s1 = s2 = s3 = np.int32(0)
-        for j in range(n):
-            s0, s1 = np.int32(s0 + w0[j] * rounded[j]), np.int32(s1 + w1[j] * rounded[j])
-            s2, s3 = np.int32(s2 + w2[j] * rounded[j]), np.int32(s3 + w3[j] * rounded[j])
-        y[i], y[i + 1], y[i + 2], y[i + 3] = s0, s1, s2, s3
+    for group in range(n_rows // ROWS):
+        _multiply_rows(layer.weights[group * ROWS], rounded[:n], y[group * ROWS : (group + 1) * ROWS])
+    for j in range(n - n % LANES, n):
+        for i in range(n_rows):
+            y[i] += f32(layer.weights[i, np.uint64(j)] * rounded[np.uint64(j)])
     for i in range(n_rows):
         y[i] = max(y[i] * step * layer.scale[i] + layer.bias[i], floor)
 

@@ -10,7 +10,8 @@ from rtspeech.engine.structs import I32
 from rtspeech.hmm.allophones import Allophones
 from rtspeech.hmm.network import NONE, PAUSE, Network, can_end, label_at, target_of
 from rtspeech.hmm.topology import SILENCE
-from rtspeech.hmm.viterbi import DEAD, Search, allophone_of, write_record
+from rtspeech.hmm.viterbi import complete_records
+from rtspeech.hmm.viterbi_state import DEAD, Search, allophone_of
 from rtspeech.hmm.viterbi_trace import compact, previous, record_of, relink, stamp
 
 
@@ -139,10 +140,12 @@ def finish(search: Search, network: Network, allophones: Allophones, as_sentence
     history = tokens.history[winner, state]
     for unreached in range(state + 1, last + 1):
         history |= stamp(unreached, search.frame)
-    write_record(search, tokens.key[winner], history, score - search.best)
-    trace.uses[: trace.count].fill(0)
-    trace.uses[trace.count] = 1
+    record = trace.count
+    trace.key[record], trace.history[record], trace.score[record] = tokens.key[winner], history, score - search.best
     trace.count += 1
+    complete_records(search, record)
+    trace.uses[:record].fill(0)
+    trace.uses[record] = 1
     compact(trace, trace.n_committed)
     tokens.count = 0
     return final

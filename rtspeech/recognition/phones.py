@@ -8,8 +8,9 @@ from rtspeech.engine.structs import F32
 from rtspeech.errors import RtspeechError, require
 from rtspeech.hmm.allophones import Allophones, group_allophones
 from rtspeech.hmm.network import NONE, Network, label_at
-from rtspeech.hmm.viterbi import Search, advance, restart
+from rtspeech.hmm.viterbi import advance, restart
 from rtspeech.hmm.viterbi_commit import commit, finish, is_crowded, phone_in
+from rtspeech.hmm.viterbi_state import Search
 from rtspeech.recognition.networks import phone_loop
 from rtspeech.recognition.settings import SearchSettings
 

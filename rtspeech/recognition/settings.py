@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING
 
 from rtspeech.errors import require
-from rtspeech.hmm.viterbi import MAX_ACTIVE, Weights
+from rtspeech.hmm.viterbi_state import MAX_ACTIVE, Weights
 from rtspeech.recognition.confidence import N_PHRASE_TERMS, N_WORD_TERMS
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ import numpy as np
 from rtspeech.engine import Events, Struct, kernel, new_event, publish
 from rtspeech.engine.structs import F32, F64
 from rtspeech.hmm.network import NONE, PAUSE, label_at
-from rtspeech.hmm.viterbi import Search
 from rtspeech.hmm.viterbi_commit import list_best_path
+from rtspeech.hmm.viterbi_state import Search
 from rtspeech.recognition import word_events as event
 from rtspeech.recognition.confidence import (
     Phrase,

@@ -30,8 +30,9 @@ from rtspeech.errors import RtspeechError, require
 from rtspeech.hmm.allophones import Allophones, group_allophones
 from rtspeech.hmm.network import NONE, PAUSE, Network, can_end, label_at
 from rtspeech.hmm.topology import SILENCE
-from rtspeech.hmm.viterbi import DEAD, Search, advance, allophone_of, restart
+from rtspeech.hmm.viterbi import advance, restart
 from rtspeech.hmm.viterbi_commit import best_token, commit, finish, is_crowded, last_record, list_best_path, phone_in
+from rtspeech.hmm.viterbi_state import DEAD, Search, allophone_of
 from rtspeech.hmm.viterbi_trace import entry_frame, previous
 from rtspeech.recognition import word_events as event
 from rtspeech.recognition.confidence import begin_word

@@ -8,8 +8,9 @@ from rtspeech.hmm.allophones import group_allophones
 from rtspeech.hmm.network import COST_STEP, NONE, PAUSE, label_at
 from rtspeech.hmm.network_builder import WordAutomaton, build_network
 from rtspeech.hmm.topology import Topology
-from rtspeech.hmm.viterbi import Search, Weights, advance, restart
+from rtspeech.hmm.viterbi import advance, restart
 from rtspeech.hmm.viterbi_commit import commit, finish, is_crowded, phone_in
+from rtspeech.hmm.viterbi_state import Search, Weights
 from rtspeech.hmm.viterbi_trace import entry_frame
 
 N_PHONES, N_COLUMNS = 4, 14
