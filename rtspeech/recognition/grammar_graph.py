@@ -107,7 +107,7 @@ class _Builder:
     def _call(self, reference: Reference, after: int, place: _Place) -> int:
         rule = reference.rule
         assert rule is not None
-        if rule in place.leading:
+        if rule in place.leading and self._open_rules[rule] != after:
             cause = f"<{rule.name}> starts with itself (left recursion); repeat with * or +, or put the reference last"
             raise TextError(place.rule.source, reference.line, cause)
         if self._open_rules.get(rule, after) != after:

@@ -42,10 +42,9 @@ BIGRAM_FLOOR = 0.03  # the share of a uniform distribution in it, so that names 
 
 _COMPILER_SOURCES = (
     *(f"hmm/{name}" for name in ("network", "network_builder")),
-    *(
-        f"recognition/{name}"
-        for name in ("arpa", "automata", "language", "networks", "ngram", "numerals", "pronouncer")
-    ),
+    *(f"recognition/{name}" for name in ("arpa", "automata", "language", "networks", "ngram", "ngram_tables")),
+    *(f"recognition/{name}" for name in ("lexicon", "lexicon_compiled", "letter_to_sound")),
+    *(f"recognition/{name}" for name in ("numerals", "pronouncer", "spelling")),
 )
 _in_use: weakref.WeakValueDictionary[Path, Any] = weakref.WeakValueDictionary()
 
@@ -229,7 +228,7 @@ def _load_or_build(kind: type[S], path: Path, build: Callable[[], S]) -> S:
     struct = build()
     with contextlib.suppress(OSError, ModelError):  # the engine has already said so if the cache cannot be written
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        store.save(path, struct)
+        store.save(path, struct, checksum=True)
         _evict(path)
         return store.load(path, kind)
     return struct

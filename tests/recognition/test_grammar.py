@@ -166,7 +166,7 @@ def test_imports(package, body, sentence):
         ("public <a> = x <VOID> | <NULL>;", "allows no sentence"),
         ("public <a> = x <a>;", "allows no sentence"),
         ("public <a> = <a> x | y;", "line 3: .*left recursion"),
-        ("public <a> = <b> | y;\n<b> = [<a>];", "line 4: .*left recursion"),
+        ("public <a> = <b> | y;\n<b> = [<a>] z;", "line 4: .*left recursion"),
         ("public <a> = x <a> y | z;", "line 3: .*only as its last item"),
         ("public <a> = (x <a>)*;", "line 3: .*only as its last item"),
         ("import <absent.*>; public <a> = x;", "line 3: cannot find the grammar absent"),
@@ -230,3 +230,8 @@ def test_a_compiled_grammar_is_stored_and_checked(tmp_path):
     grammar.arc_target[0] = 99
     with pytest.raises(ModelError, match="out of range"):
         grammar.check()
+
+
+def test_rules_may_end_in_one_another_with_no_word_between():
+    grammar = compile_jsgf(HEADER + "public <x> = something | <y>; <y> = another | <x>;")
+    assert [bool(walk(grammar, text)) for text in ("something", "another", "another something")] == [True, True, False]
