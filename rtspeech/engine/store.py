@@ -31,10 +31,10 @@ S = TypeVar("S", bound=Struct)
 _annotations: Callable[[Any], dict[str, Any]] = functools.cache(get_type_hints)
 
 
-def save(path: str | Path, struct: Struct, *, version: int = 1, checksum: bool = False) -> None:
+def save(path: str | Path, struct: Struct, *, version: int = 1, checksum: bool = True) -> None:
     """Write `struct`, whole or not at all. Its Python-only fields must be what JSON can hold.
 
-    With `checksum`, loading reads all of the file, and notices damage that no `check` can.
+    The checksum shows damage that no `check` can, but makes loading read all of the file.
     """
     placed: list[tuple[int, np.ndarray]] = []
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from rtspeech.engine import store
 from rtspeech.files import atomic_write
+from rtspeech.hmm.network import MAX_EDGES
 from rtspeech.recognition.lexicon import ENGLISH
 from rtspeech.recognition.ngram import NGram, compile_ngram
 from rtspeech.recognition.ngram_tables import END, MARKERS, MAX_ORDER, MAX_WORDS, NGramTables, index_ngrams
 from rtspeech.recognition.spelling import TextError, canonical, numbered_lines
 
-MAX_NGRAMS = 50_000_000  # reading so many takes minutes, and gigabytes of memory
+MAX_NGRAMS = MAX_EDGES  # each takes at least one edge of the search's network
 LOG10_ZERO = -99.0  # the format's stand-in for a probability of zero
 LN_10 = math.log(10)
 

@@ -52,7 +52,7 @@ class CompiledLexicon(Mapping[str, list[Pronunciation]]):
 
     def __init__(self, path: str | Path) -> None:
         packed = store.load(path, PackedLexicon)
-        self._phones = packed.phones
+        self.phones = packed.phones
         self._spellings, self._first_letter = packed.spellings.tobytes(), packed.first_letter.data
         self._sounds, self._first_sound = packed.sounds.data, packed.first_sound.data
 
@@ -62,7 +62,7 @@ class CompiledLexicon(Mapping[str, list[Pronunciation]]):
         if index == len(self) or self._spelling(index) != spelling:
             raise KeyError(word)
         sounds = bytes(self._sounds[self._first_sound[index] : self._first_sound[index + 1]])
-        return [tuple(map(self._phones.__getitem__, variant)) for variant in sounds.split(_BETWEEN_VARIANTS)]
+        return [tuple(map(self.phones.__getitem__, variant)) for variant in sounds.split(_BETWEEN_VARIANTS)]
 
     def __iter__(self) -> Iterator[str]:
         return (self._spelling(index).decode(errors="replace") for index in range(len(self)))

@@ -7,7 +7,7 @@ from itertools import chain, islice, product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rtspeech.errors import RtspeechError
+from rtspeech.errors import RtspeechError, require
 from rtspeech.recognition.lexicon import ENGLISH, ENGLISH_PHONES, Pronunciation, read_pronunciations, without_stress
 from rtspeech.recognition.lexicon_compiled import CompiledLexicon
 from rtspeech.recognition.numerals import NUMERAL, readings
@@ -77,7 +77,10 @@ class Pronouncer:
 
     def spell(self, letters: str) -> Pronunciation:
         """The names of the letters a to z, one after another."""
-        return tuple(chain.from_iterable(self._listed(f"{letter}.")[0] for letter in letters))
+        names = [self._listed(f"{letter}.") for letter in letters]
+        if not all(names):
+            raise UnpronounceableError(f"the lexicon lacks the name of a letter of {letters!r}")
+        return tuple(chain.from_iterable(variants[0] for variants in names))
 
     def _listed(self, word: str) -> list[Pronunciation]:
         return self.own_words.get(word) or (_lexicon(self._english).get(word, []) if self._is_english else [])
@@ -132,7 +135,9 @@ def _joined(parts: Iterable[list[Pronunciation]]) -> list[Pronunciation]:
 
 @cache
 def _lexicon(folder: Path) -> Mapping[str, list[Pronunciation]]:
-    return CompiledLexicon(folder / "lexicon.rtm")
+    lexicon = CompiledLexicon(path := folder / "lexicon.rtm")
+    require(set(without_stress(lexicon.phones[1:])) <= set(ENGLISH_PHONES), f"{path}: its phones are not CMUdict's")
+    return lexicon
 
 
 @cache

@@ -83,7 +83,7 @@ def _settings(minutes: float) -> VoiceSettings:
 
 def save_inventory(folder: Path, inventory: Inventory) -> None:
     """The folder then serves all three methods."""
-    store.save(folder / INVENTORY_FILE, inventory)
+    store.save(folder / INVENTORY_FILE, inventory, checksum=False)  # most of it is never read
     store.save(folder / VOICE_FILE, inventory.voice)
 
 

@@ -25,7 +25,7 @@ class Whole(Struct):
 @pytest.fixture
 def path(tmp_path):
     parts = (Part(np.array([2, 1], np.int16)), Part(np.zeros(0, np.int16)), Part(np.ones(3, np.int16)))
-    store.save(tmp_path / "m.rtm", Whole(("a", "é"), 0.5, np.eye(3, dtype=np.float32), parts))
+    store.save(tmp_path / "m.rtm", Whole(("a", "é"), 0.5, np.eye(3, dtype=np.float32), parts), checksum=False)
     return tmp_path / "m.rtm"
 
 
@@ -57,7 +57,7 @@ def test_a_damaged_file_raises_nothing_but_a_model_error(path):
 
 
 def test_with_a_checksum_any_damage_is_refused(path):
-    store.save(path, store.load(path, Whole), checksum=True)
+    store.save(path, store.load(path, Whole))
     content = path.read_bytes()
     assert store.load(path, Whole).names == ("a", "é")
     flag = range(content.index(b"checksum"), content.index(b"checksum") + len("checksum"))

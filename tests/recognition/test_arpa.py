@@ -89,7 +89,7 @@ def test_files_as_they_are_published(tmp_path, name, content):
         ("ngram 2=3", "ngram 3=3", "line 4: expected 'ngram 2=COUNT'"),
         ("ngram 2=3", "ngram 2=4", "line 18: the header declares 4 2-grams, but there are 3"),
         ("ngram 2=3", "ngram 2=2", "line 16: there are more 2-grams"),
-        ("ngram 2=3", "ngram 2=999999999", "line 4: .* more than 50,000,000 n-grams"),
+        ("ngram 2=3", "ngram 2=999999999", "line 4: .* more than 33,554,432 n-grams"),
         ("\\2-grams", "\\3-grams", r"line 13: expected \\2-grams"),
         ("yes no", "yes maybe", "line 15: the word 'maybe' is not among"),
         ("yes no", "yes", "line 15: expected a log probability, 2 word"),
