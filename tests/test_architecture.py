@@ -1,4 +1,5 @@
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -6,10 +7,8 @@ import pytest
 import rtspeech
 
 ROOT = Path(rtspeech.__file__).parent
-LAYERS = [
-    "errors", "files", "engine", "audio", "dsp", "compensation", "hmm", "recognition", "synthesis", "vocoder",
-    "training", "services", "cli", "__main__",
-]  # fmt: skip
+PAGE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text(encoding="utf-8")
+LAYERS = [*re.findall(r"`(\w+)`", "".join(re.findall(r"^\| `[^|]*", PAGE, re.MULTILINE))), "__main__"]
 
 
 def imports(path):

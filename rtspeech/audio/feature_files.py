@@ -43,10 +43,16 @@ def write_htk(file: BinaryIO, blocks: Iterable[F32x2], frame_seconds: float, kin
 @contextmanager
 def _spooled(blocks: Iterable[F32x2], dtype: str) -> Iterator[tuple[int, int, IO[bytes]]]:
     """Both headers hold the number of frames, and a pipe cannot go back to fill it in."""
-    n_frames = width = 0
-    with tempfile.TemporaryFile() as body:
-        for block in blocks:
-            body.write(block.astype(dtype).tobytes())
-            n_frames, width = n_frames + len(block), block.shape[1]
-        body.seek(0)
-        yield n_frames, width, body
+    n_frames, width, is_spooled = 0, 0, False
+    try:
+        with tempfile.TemporaryFile() as body:
+            for block in blocks:
+                body.write(block.astype(dtype).tobytes())
+                n_frames, width = n_frames + len(block), block.shape[1]
+            body.seek(0)
+            is_spooled = True
+            yield n_frames, width, body
+    except OSError as error:
+        if not is_spooled and error.filename is None:
+            error.filename = tempfile.gettempdir()  # which may be on another disk than the output
+        raise
