@@ -1,46 +1,26 @@
-"""The engine's overhead, MFCCs beside kaldi-native-fbank, and the scorers' speed: python -m bench.engine"""
+"""The engine's overhead, and the costliest kernels against their limits: python -m bench.engine"""
 
 import time
 from collections.abc import Callable
 
-import kaldi_native_fbank
 import numpy as np
 
 from bench import sets
 from rtspeech import Recognizer
-from rtspeech.dsp.cepstrum import Cepstrum
-from rtspeech.dsp.mel import N_MELS, LogMel
+from rtspeech.dsp.mel import LogMel
 from rtspeech.dsp.spectrum import Spectrum
 from rtspeech.engine import SAMPLE_RATE, TICK_SAMPLES, Pipeline
 from rtspeech.engine.tables import Block
 from rtspeech.hmm.acoustic import bundled_models, load_acoustic_model
 
 
-def least_seconds(work: Callable[[], object]) -> float:
+def least_seconds(work: Callable[[], object], n_runs: int = 3) -> float:
     times = []
-    for _ in range(3):
+    for _ in range(n_runs):
         start = time.process_time()
         work()
         times.append(time.process_time() - start)
     return min(times)
-
-
-def mfcc(audio: np.ndarray) -> None:
-    """Both get 10 s at a time. The peer's input is made into lists beforehand, and its frames are not fetched."""
-    chunks = np.array_split(audio, len(audio) // (10 * SAMPLE_RATE))
-    lists = [chunk.tolist() for chunk in chunks]
-    options = kaldi_native_fbank.MfccOptions()
-    options.frame_opts.dither, options.mel_opts.num_bins = 0, N_MELS
-    pipeline = Pipeline([Spectrum(), LogMel(), Cepstrum()])
-
-    def peer() -> None:
-        extractor = kaldi_native_fbank.OnlineMfcc(options)
-        for samples in lists:
-            extractor.accept_waveform(SAMPLE_RATE, samples)
-
-    ours, theirs = least_seconds(lambda: [pipeline.push(chunk) for chunk in chunks]), least_seconds(peer)
-    share = SAMPLE_RATE / len(audio)
-    print(f"MFCC: {ours * share:.5f} of a core; kaldi-native-fbank {theirs * share:.5f}, {theirs / ours:.1f} times it")
 
 
 def push_overhead(audio: np.ndarray) -> None:
@@ -72,5 +52,5 @@ def scorers(audio: np.ndarray) -> None:
 
 if __name__ == "__main__":
     speech = np.concatenate([clip.audio for clip in sets.load("read", limit=10)])
-    for measure in (mfcc, push_overhead, scorers):
+    for measure in (push_overhead, scorers):
         measure(speech)

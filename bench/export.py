@@ -18,7 +18,7 @@ import numpy as np
 from bench import sets
 from rtspeech.audio.conditioning import to_int16
 from rtspeech.compensation.enhancer import Enhancer
-from rtspeech.engine import SAMPLE_RATE
+from rtspeech.engine import SAMPLE_RATE, Pipeline
 from rtspeech.recognition.recognizer import Recognizer
 from rtspeech.services.application import Application
 from rtspeech.services.export.folder import export
@@ -31,8 +31,8 @@ COUNTED_SECONDS = 2  # so is valgrind, which counts the instructions
 N_STARTS = 30
 
 
-def build(stream, folder: Path, name: str, target: str | None) -> Path:
-    export(Application(stream.pipeline), folder, name, target)
+def build(pipeline: Pipeline, folder: Path, name: str, target: str | None) -> Path:
+    export(Application(pipeline), folder, name, target)
     subprocess.run(["make", "-s"], cwd=folder, check=True)
     return folder
 
@@ -125,7 +125,7 @@ class Python:
 def across_cpus(python: Python, root: Path, speech: Sequence[bytes]) -> None:
     """A wrong symbol derails the rest of its packet, so audio this close shows that all were parsed alike."""
     encoder, decoder = (
-        ["qemu-aarch64", build(getattr(python, name), root / f"arm-{name}", name, "aarch64") / "example"]
+        ["qemu-aarch64", build(getattr(python, name).pipeline, root / f"arm-{name}", name, "aarch64") / "example"]
         for name in ("encoder", "decoder")
     )
     for made_on, command in (("aarch64", encoder), ("x86-64", [root / "encoder" / "example"])):
@@ -153,7 +153,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as root:
         outputs = {}
         for name, (function, speech, match) in cases.items():
-            folder = build(getattr(python, name), Path(root, name), name, options.target)
+            folder = build(getattr(python, name).pipeline, Path(root, name), name, options.target)
             inputs, extremes = (
                 speech,
                 [b"", speech[0][32_000:][: 2 * SAMPLE_RATE * COUNTED_SECONDS], b"".join(speech[:5])],

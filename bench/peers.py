@@ -2,9 +2,12 @@
 
 import ctypes
 import importlib.metadata
+import resource
 import subprocess
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ import soxr
 from bench.sets import NOISE_KINDS
 from rtspeech.audio import SAMPLE_RATE
 from rtspeech.audio.conditioning import Samples
+from rtspeech.dsp.mel import N_MELS
 
 CODEC2_RATE = 8_000
 RNNOISE_RATE = 48_000
@@ -31,10 +35,36 @@ def _pcm(audio: Samples) -> bytes:
 
 def codec2(audio: Samples, mode: str = "700C") -> Samples:
     """`audio` after Codec2's c2enc and c2dec."""
-    stream = _pcm(soxr.resample(audio, SAMPLE_RATE, CODEC2_RATE))
-    for program in ("c2enc", "c2dec"):
-        stream = subprocess.run([program, mode, "-", "-"], input=stream, capture_output=True, check=True).stdout
-    return soxr.resample(np.frombuffer(stream, "<i2") / np.float32(32_768), CODEC2_RATE, SAMPLE_RATE)
+    return timed_codec2(audio, mode)[0]
+
+
+def timed_codec2(audio: Samples, mode: str = "700C") -> tuple[Samples, list[float]]:
+    """The same, and the CPU seconds of each program."""
+    stream, cpu_seconds = _pcm(soxr.resample(audio, SAMPLE_RATE, CODEC2_RATE)), []
+    with tempfile.TemporaryDirectory() as folder:  # on a pipe, they would flush after every frame
+        source, target = Path(folder, "source.raw"), Path(folder, "target.raw")
+        for program in ("c2enc", "c2dec"):
+            source.write_bytes(stream)
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            subprocess.run([program, mode, source, target], capture_output=True, check=True)
+            cpu_seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+            stream = target.read_bytes()
+    return soxr.resample(np.frombuffer(stream, "<i2") / np.float32(32_768), CODEC2_RATE, SAMPLE_RATE), cpu_seconds
+
+
+def kaldi_mfcc(chunks: Sequence[Samples]) -> Callable[[], None]:
+    """A run of kaldi-native-fbank to time. Its input is made into lists beforehand, and its frames are not fetched."""
+    import kaldi_native_fbank
+
+    lists, options = [chunk.tolist() for chunk in chunks], kaldi_native_fbank.MfccOptions()
+    options.frame_opts.dither, options.mel_opts.num_bins = 0, N_MELS
+
+    def run() -> None:
+        extractor = kaldi_native_fbank.OnlineMfcc(options)
+        for samples in lists:
+            extractor.accept_waveform(SAMPLE_RATE, samples)
+
+    return run
 
 
 def pocketsphinx(recordings: Sequence[Samples], **settings: Any) -> tuple[list[str], float]:

@@ -7,12 +7,14 @@ Clients share the machine with the server. Memory and CPU come from /proc, so th
 
 import argparse
 import asyncio
+import contextlib
 import json
 import os
 import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +40,19 @@ def resident_megabytes(pid: int) -> tuple[float, float]:
 def cpu_seconds(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+@contextlib.contextmanager
+def serving(protocol: str, *options: str) -> Iterator[tuple[int, int]]:
+    """The port and the process of a server on loopback."""
+    command = [sys.executable, "-m", "rtspeech", "serve", protocol, "0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stderr
+            addresses = (re.search(r"127\.0\.0\.1:(\d+)", line) for line in server.stderr)
+            yield next(int(found[1]) for found in addresses if found), server.pid
+        finally:
+            server.terminate()
 
 
 async def client(port: int, messages: list[bytes], start: float, period: float) -> list[tuple[float, bool]]:
@@ -85,25 +100,9 @@ def main() -> None:
     parser.add_argument("--commands", action="store_true", help="coffee orders under their grammar, not dictation")
     options = parser.parse_args()
     pcm = to_int16(sets.conversation("commands" if options.commands else "read", 10, N_CLIPS)).tobytes()
-    command = [
-        sys.executable,
-        "-m",
-        "rtspeech",
-        "serve",
-        "--websocket",
-        "0",
-        "--max-connections",
-        str(options.streams + 1),
-    ]
-    if options.commands:
-        command += ["--grammar", str(sets.data_folder() / "commands" / "coffee.gram")]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stderr
-            port = next(int(found[1]) for line in server.stderr if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
-            met = asyncio.run(load(port, server.pid, pcm, options.streams, options.seconds))
-        finally:
-            server.terminate()
+    grammar = ["--grammar", str(sets.data_folder() / "commands" / "coffee.gram")] * options.commands
+    with serving("--websocket", "--max-connections", str(options.streams + 1), *grammar) as (port, pid):
+        met = asyncio.run(load(port, pid, pcm, options.streams, options.seconds))
     sys.exit(0 if met else "a target was missed")
 
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from rtspeech.dsp.fastmath import dot
-from rtspeech.engine import SAMPLE_RATE, Struct, kernel
+from rtspeech.engine import SAMPLE_RATE, Struct, copy, kernel
 from rtspeech.engine.structs import F32, F32x2
 
 RATES = (8_000, 16_000, 32_000, 44_100, 48_000)
@@ -59,7 +59,10 @@ def resample(state: Resampler, design: ResamplingFilter, samples: F32, out: F32)
     (up, n_taps), history, position = design.phases.shape, state.history, state.position
     lead = state.n_out * design.down - (state.n_in - n_taps // 2) * up  # of the next output, in 1/up inputs
     n = 0
-    for sample in samples:
+    if n_taps == 1:  # the rates are the same
+        copy(samples, out)
+        n = len(samples)
+    for sample in samples[n:]:
         history[position] = history[position + n_taps] = sample
         position = position + 1 if position + 1 < n_taps else 0
         while lead < up:

@@ -27,7 +27,7 @@ librts_name.so: $(OBJECTS)
 	$(CC) $(LDFLAGS) -shared -Wl,--no-undefined,-soname,$@ -o $@ $^ -lm
 
 rts_name.o: rts_name.c rts_name.h
-	$(CC) $(CFLAGS) -fPIC -c -o $@ $<
+	$(CC) $(CFLAGS) -fno-math-errno -fPIC -c -o $@ $<
 
 model.o: model.S @NAME@.model
 	$(CC) -c -o $@ $<

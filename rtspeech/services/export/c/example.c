@@ -92,11 +92,16 @@ static void write_output(void) {
 
 static void read_input(void) {
 #if TAKES_AUDIO
-    int16_t samples[320]; /* few enough for a live pipe; they always fit, as the queue is emptied in between */
-    size_t n, n_taken;
-    while ((n = fread(samples, 2, 320, stdin)) > 0) {
-        checked("push", rts_name_push_s16(stream, samples, n, &n_taken));
+    static int16_t samples[4096]; /* they always fit, as the queue is emptied in between */
+    size_t n_bytes = 0, n_taken;
+    /* Unlike fread, read gives what a live pipe has so far, which may end in half a sample. */
+    for (ssize_t n; (n = read(STDIN_FILENO, (char *)samples + n_bytes, sizeof samples - n_bytes)) != 0;) {
+        if (n < 0) fail("standard input", strerror(errno));
+        n_bytes += (size_t)n;
+        checked("push", rts_name_push_s16(stream, samples, n_bytes / 2, &n_taken));
         write_output();
+        if (n_bytes % 2) samples[0] = samples[n_bytes / 2];
+        n_bytes %= 2;
     }
 #endif
 #if TAKES_PACKETS
