@@ -96,7 +96,9 @@ def test_commands_and_their_options_exist():
 
 def test_benchmarks_and_scripts_exist():
     named = {
-        name for text in PAGES.values() for name in re.findall(r"python -m ((?:bench|scripts)\.[a-z_0-9.]*[a-z0-9])", text)
+        name
+        for text in PAGES.values()
+        for name in re.findall(r"python -m ((?:bench|scripts)\.[a-z_0-9.]*[a-z0-9])", text)
     }
     assert [name for name in named if not importlib.util.find_spec(name)] == []
 

@@ -54,18 +54,23 @@ class _Edge:
         else:
             self.move = (rings.write_samples_at if is_input else rings.read_samples_at).c_function
             self.read_counter = rings.READ
+        # Values cross in a buffer as large as the ring: asking an array for its address costs more than a copy.
+        self._buffer = np.empty(ring.rows.size if isinstance(ring, rings.Events) else ring.data.size, self.dtype)
+        self._buffer_address = self._buffer.ctypes.data
 
-    def give(self, values: np.ndarray) -> np.ndarray:
-        """Write what fits of a flat array, and return the rest."""
-        return values[self.unit * self.move(self.address, values.ctypes.data, len(values) // self.unit) :]
+    def give(self, values: np.ndarray) -> np.ndarray | None:
+        """Write what fits of a flat array, and return the rest if there is any."""
+        n = min(len(values), len(self._buffer))
+        self._buffer[:n] = values if n == len(values) else values[:n]
+        n = self.unit * self.move(self.address, self._buffer_address, n // self.unit)
+        return values[n:] if n < len(values) else None
 
     def take(self) -> np.ndarray:
         n = self.counters[rings.WRITTEN] - self.counters[self.read_counter]
         if not n:
             return self.empty
-        values = np.empty((n * self.unit // self.width, self.width), self.dtype)
-        self.move(self.address, values.ctypes.data, n)
-        return values
+        self.move(self.address, self._buffer_address, n)
+        return self._buffer[: n * self.unit].reshape(-1, self.width).copy()
 
 
 class Pipeline:
@@ -134,7 +139,7 @@ class Pipeline:
 
         Audio is float at 16 kHz. `max_ticks` stops the clock early, for a source that never waits.
         """
-        if not isinstance(values, Mapping):
+        if isinstance(values, np.ndarray) or not isinstance(values, Mapping):  # the first test is the quicker
             return self._advance([(self._inputs[0], self._flat(self._inputs[0], values))], max_ticks)
         edges = {edge.name: edge for edge in self._inputs}
         return self._advance([(edges[name], self._flat(edges[name], v)) for name, v in values.items()], max_ticks)
@@ -191,7 +196,7 @@ class Pipeline:
         last_tick = NEVER if max_ticks == NEVER else self.tick + max_ticks
         stopped_with = None  # how much was still pending when the clock last stopped for want of input
         while True:
-            pending = [(edge, rest) for edge, values in pending if len(rest := edge.give(values))]
+            pending = [(edge, rest) for edge, values in pending if (rest := edge.give(values)) is not None]
             n_ticks = _TICKS_PER_CALL if last_tick == NEVER else min(_TICKS_PER_CALL, last_tick - self.tick)
             status = self._run(self.block.address, self._links_block.address, n_ticks)
             if status < 0:

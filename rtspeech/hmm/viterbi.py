@@ -22,6 +22,7 @@ from rtspeech.hmm.viterbi_trace import stamp
 
 VISITS_PER_TOKEN = 16  # edges followed in one frame, for each token that there is room for: the bound on work
 SPARE_VISITS = 4096
+LARGEST_SCORE = f32(1e4)  # nats, either way
 BEAM_GROWTH = f32(1.06)  # a frame, for a beam that the cap has narrowed
 
 
@@ -141,8 +142,18 @@ def _open_frame(search: Search, allophones: Allophones, scores: F32) -> None:
 
 
 @kernel
+def _within_range(scores: F32, bounded: F32) -> F32:
+    """NaN or infinity, as from a damaged model, would leave no token to be the best."""
+    for column in range(len(bounded)):
+        score = scores[column]
+        bounded[column] = min(score, LARGEST_SCORE) if score > -LARGEST_SCORE else -LARGEST_SCORE
+    return bounded
+
+
+@kernel
 def advance(search: Search, network: Network, allophones: Allophones, scores: F32) -> None:
     """Consume one frame of acoustic log scores, one for each column."""
+    scores = _within_range(scores, search.scores)
     _open_frame(search, allophones, scores)
     first = search.trace.count
     _move_within_phones(search, allophones, scores)

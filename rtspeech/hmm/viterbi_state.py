@@ -75,6 +75,7 @@ class Search(Struct):
     departure_of: U32  # a hash table into them, which may forget one
     arrivals: Paths  # a batch that is about to enter a phone, by pair of phones above place
     histogram: I32
+    scores: F32  # the frame's, within range
     frame: int = 0  # the next one
     level: Double = 0.0  # the total score of the best path
     best: float = 0.0  # the best token's score, which the next frame subtracts from all
@@ -103,6 +104,7 @@ class Search(Struct):
             departure_of=np.zeros(4 * N_DEPARTURES, np.uint32),
             arrivals=Paths.allocate(N_ARRIVALS),
             histogram=np.zeros(N_BINS, np.int32),
+            scores=np.zeros(len(allophones.log_stay), np.float32),
         )
 
 

@@ -228,7 +228,7 @@ def _load_or_build(kind: type[S], path: Path, build: Callable[[], S]) -> S:
     struct = build()
     with contextlib.suppress(OSError, ModelError):  # the engine has already said so if the cache cannot be written
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        store.save(path, struct, checksum=True)
+        store.save(path, struct)
         _evict(path)
         return store.load(path, kind)
     return struct
