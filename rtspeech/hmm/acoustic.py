@@ -38,6 +38,11 @@ class AcousticModel:
     def topology(self) -> Topology:
         return self.scorer.topology
 
+    @property
+    def catches_up(self) -> bool:
+        """Whether it scores what came just before a gate opened, so that the gate needs no pre-roll."""
+        return isinstance(self.scorer, NeuralModel)
+
     def processors(
         self, compensate: str | None = None, gate: str | None = None, *, feedback: bool = False
     ) -> list[Processor]:

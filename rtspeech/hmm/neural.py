@@ -25,6 +25,8 @@ from rtspeech.hmm.gmm import is_shut, score_silence
 N_MELS = 40
 STEP_TICKS = 6
 WINDOW_FRAMES = 5  # of log mel: a step's own three, and two before them
+CATCH_UP_STEPS = 5  # when the gate opens, so many steps that were missed are made up, as the first scores' context
+STEP_VALUES = STEP_TICKS // FRAME_TICKS * N_MELS
 NORM_EPSILON = 1e-5
 ACTIVATION_LIMIT = 4095  # so that a row of 4,096 products cannot overflow 32 bits
 MAX_WIDTH = 4096
@@ -90,6 +92,7 @@ class Activations(Struct):
     hidden: F32
     rounded: I16
     n_steps: int = 0
+    n_missed: int = 0  # steps, while the gate was shut
 
 
 class NeuralBus(Bus):
@@ -189,7 +192,7 @@ class NeuralScorer(Processor):
         return STEP_TICKS * sum(block.lookahead for block in self.weights.blocks)
 
     def ports(self) -> dict[str, Port]:
-        frames = Reads("normalised", N_MELS, WINDOW_FRAMES, FRAME_TICKS)
+        frames = Reads("normalised", N_MELS, WINDOW_FRAMES + CATCH_UP_STEPS * STEP_VALUES // N_MELS, FRAME_TICKS)
         gate = Reads(self.gate, 1) if self.gate else frames
         return {"frames": frames, "gate": gate, "scores": Writes("scores", self.n_columns)}
 
@@ -206,12 +209,16 @@ class NeuralScorer(Processor):
     def step(state: Activations, model: Weights, bus: NeuralBus) -> None:
         if is_shut(bus.gate):
             score_silence(model.silence_columns, bus.scores)
+            state.n_missed = min(state.n_missed + 1, CATCH_UP_STEPS)
             return
-        apply_layer(model.patches, bus.frames, 0, state.rounded, state.hidden)
-        apply_layer(model.entry, state.hidden, -np.inf, state.rounded, state.x)
-        for i in range(len(model.blocks)):
-            _apply_block(model.blocks[i], state.history[i], state)
-        state.n_steps += 1
+        for step in range(CATCH_UP_STEPS - state.n_missed, CATCH_UP_STEPS + 1):
+            frames = bus.frames[step * STEP_VALUES :][: WINDOW_FRAMES * N_MELS]
+            apply_layer(model.patches, frames, 0, state.rounded, state.hidden)
+            apply_layer(model.entry, state.hidden, -np.inf, state.rounded, state.x)
+            for i in range(len(model.blocks)):
+                _apply_block(model.blocks[i], state.history[i], state)
+            state.n_steps += 1
+        state.n_missed = 0
         _normalise(state.x)
         apply_layer(model.output, state.x, -np.inf, state.rounded, state.hidden)
         peak = largest(state.hidden[: len(bus.scores)])

@@ -15,7 +15,7 @@ from rtspeech.engine.pipeline import Outputs
 from rtspeech.errors import RtspeechError
 from rtspeech.hmm.acoustic import AcousticModel, load_acoustic_model
 from rtspeech.recognition.adaptation import Adaptation, apply_adaptation, current_adaptation, load_adaptation
-from rtspeech.recognition.gate import SpeechGate
+from rtspeech.recognition.gate import PRE_ROLL_TICKS, SpeechGate
 from rtspeech.recognition.language import Language
 from rtspeech.recognition.networks import FilePath, GrammarSource, LanguageCompiler
 from rtspeech.recognition.results import Result, ResultReader
@@ -67,7 +67,7 @@ class Recognizer:
             language = self._compiler.dictation(lm, wake) if keywords is None else self._compiler.keywords(keywords)
         feeds_back = any(port.signal == "alignment" for stage in self._front_end for port in stage.ports().values())
         self.search = WordSearch(self.model, language, threshold, endpoints or Endpoints(), feeds_back)
-        speech_gate = SpeechGate(self.model.period) if gate else SpeechGate(self.model.period, pre_roll=0)
+        speech_gate = SpeechGate(self.model.period, PRE_ROLL_TICKS if gate and not self.model.catches_up else 0)
         self._stages = [*self._front_end, *speech_gate.with_features(), self.search]
         self._listening = self.search.model()
         self._adaptation: Adaptation | None = None

@@ -37,6 +37,17 @@ def test_the_integer_network_agrees_with_pytorch():
     assert error.std() < 0.025 * expected.std()
 
 
+def test_the_network_makes_up_the_steps_that_a_shut_gate_made_it_miss():
+    stored = load_acoustic_model("base").scorer
+    pipeline = Pipeline([NeuralScorer(stored.weights, 640, "gate")], inputs=["normalised", "gate"])
+    frames, steps = np.random.default_rng(0).normal(0, 2, (120, N_MELS)), np.arange(40)
+    always, rested = (
+        pipeline.process({"normalised": frames, "gate": g})["scores"] for g in (steps >= 0, steps // 5 != 4)
+    )
+    assert not np.array_equal(rested[17:22], always[17:22])
+    np.testing.assert_array_equal(rested[22:35], always[22:35])
+
+
 def test_an_unknown_model_is_refused_with_the_choices(tmp_path):
     for model in ("huge", tmp_path):
         with pytest.raises(ModelError, match="tiny"):
