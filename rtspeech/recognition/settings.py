@@ -10,6 +10,8 @@ from rtspeech.recognition.confidence import N_PHRASE_TERMS, N_WORD_TERMS
 if TYPE_CHECKING:
     from rtspeech.hmm.acoustic import AcousticModel
 
+LARGEST = 1e6
+
 
 @dataclass(frozen=True)
 class SearchSettings:
@@ -42,12 +44,8 @@ class SearchSettings:
         caps = (self.max_active, self.grammar_max_active, self.phone_max_active)
         require(all(type(cap) is int and 1 <= cap <= MAX_ACTIVE for cap in caps), f"a cap must be 1 to {MAX_ACTIVE}")
         positive = (self.language_weight, self.beam, self.grammar_beam, self.garbage_cost, self.phone_beam)
-        require(all(0 < value < 1e6 for value in positive), "a weight, beam or cost must be positive")
+        require(all(value > 0 for value in positive), "a weight, beam or cost must be positive")
         require(0 < self.word_end_beam <= 1 and 0 < self.exit_beam <= 1, "a share of the beam must be from 0 to 1")
-        require(
-            abs(self.word_bonus) + abs(self.pause_bonus) + abs(self.hesitation_bonus) < 1e6,
-            "the bonuses must be finite",
-        )
         require(
             len(self.dictation_word) == len(self.grammar_word) == N_WORD_TERMS
             and len(self.dictation_phrase) == len(self.grammar_phrase) == N_PHRASE_TERMS,
@@ -58,6 +56,11 @@ class SearchSettings:
     def of(cls, model: "AcousticModel") -> "SearchSettings":
         unknown = set(model.search) - {field.name for field in fields(cls)}
         require(not unknown, f"the model has unknown search settings: {', '.join(sorted(unknown))}")
+        for name, value in model.search.items():
+            is_list = isinstance(getattr(cls, name), tuple)
+            numbers = value if is_list and isinstance(value, list | tuple) else [None if is_list else value]
+            is_sound = all(type(number) in (int, float) and abs(number) < LARGEST for number in numbers)
+            require(is_sound, f"the search setting {name} must be {'a list of numbers' if is_list else 'a number'}")
         return cls(**model.search)
 
     def weights(self) -> Weights:

@@ -10,9 +10,8 @@ import soxr
 from rtspeech.audio.files import read_audio
 from rtspeech.engine import SAMPLE_RATE
 from rtspeech.engine.structs import F32
-from rtspeech.errors import RtspeechError
+from rtspeech.training.corpus import recordings_in
 
-AUDIO_SUFFIXES = (".flac", ".mp3", ".ogg", ".opus", ".wav")
 MADE_SECONDS = 240  # of babble and of white noise
 BABBLE_TALKERS = (4, 6, 8, 12)
 SNR_DB = (-5.0, 20.0)
@@ -26,10 +25,7 @@ KIND_SHARES = {"white": 0.12, "babble": 0.28, "music": 0.24, "other": 0.36}
 def _recordings(folder: Path | None) -> dict[str, F32]:
     if folder is None:
         return {}
-    paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES)
-    if not paths:
-        raise RtspeechError(f"{folder}: no recordings found")
-    return {str(path.relative_to(folder)): read_audio(path) for path in paths}
+    return {str(path.relative_to(folder)): read_audio(path) for path in recordings_in(folder)}
 
 
 def _rms(samples: F32) -> float:

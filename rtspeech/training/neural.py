@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import io
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ from rtspeech.training.corpus import Utterance
 from rtspeech.training.lattice_free import PhoneTrigram, phone_trigram, subtract_all_paths, transcript_occupancy
 from rtspeech.training.neural_data import Example, ExampleMaker, Recording, align_shard, load_aligned, tie_pairs
 from rtspeech.training.neural_torch import LOOKAHEAD_STEPS, N_TAPS, STEP_FRAMES, Muon, TorchNetwork
-from rtspeech.training.shards import cut_into_shards, discard_work, run_reporting
+from rtspeech.training.shards import cut_into_shards, discard_work, reading_work, run_reporting
 from rtspeech.training.transcripts import pronounce_corpus
 from rtspeech.training.workers import Mapper
 
@@ -61,7 +62,8 @@ def train_network(
     trainer = _Trainer(tied, recordings)
     checkpoint = shards[0].stem.with_name("checkpoint.pt")
     if checkpoint.exists():
-        trainer.restore(torch.load(checkpoint, map_location="cpu", weights_only=True))
+        with reading_work(checkpoint):
+            trainer.restore(torch.load(checkpoint, map_location="cpu", weights_only=True))
     batches = _batches(recordings, epochs)
     first = trainer.n_batches
     for batch in (bar := tqdm(batches[first:], "Training", len(batches), initial=first, unit="batch", disable=None)):
@@ -75,7 +77,8 @@ def train_network(
             weights = copy.deepcopy(trainer.average).cpu().quantised(topology.silence_columns)
             store.save(folder / NEURAL_FILE, NeuralModel(aligner.phones, topology, maker.prior, weights))
             with atomic_write(checkpoint) as file:
-                torch.save(trainer.saved(), file)
+                torch.save(trainer.saved(), buffer := io.BytesIO())  # PyTorch would hide a full disk's error
+                file.write(buffer.getbuffer())
     discard_work(shards)
 
 
