@@ -30,7 +30,7 @@ def wav2vec2(recordings: Sequence[Samples]) -> list[str]:
     return texts
 
 
-def whisper(recordings: Sequence[Samples], size: str = "base") -> list[str]:
+def whisper(recordings: Sequence[Samples], size: str = "base", language: str = "en") -> list[str]:
     """What Whisper hears in each recording."""
     processor, model = _pretrained(f"openai/whisper-{size}", "WhisperProcessor", "WhisperForConditionalGeneration")
     texts = []
@@ -39,7 +39,7 @@ def whisper(recordings: Sequence[Samples], size: str = "base") -> list[str]:
             list(recordings[first : first + WHISPER_BATCH]), sampling_rate=SAMPLE_RATE, return_tensors="pt"
         )
         tokens = model.generate(
-            batch.input_features, language="en", task="transcribe", max_new_tokens=WHISPER_MAX_TOKENS
+            batch.input_features, language=language, task="transcribe", max_new_tokens=WHISPER_MAX_TOKENS
         )
         texts += processor.batch_decode(tokens, skip_special_tokens=True)
     return texts
