@@ -20,12 +20,13 @@ def command(files: tuple[str, ...], output: str, raw: bool, tables: str | None) 
     """Speak .rts files as 16 kHz audio, and print the text that they carry."""
     from rtspeech.vocoder.container import read_packets
     from rtspeech.vocoder.decoder import Decoder
-    from rtspeech.vocoder.text import read_text
+    from rtspeech.vocoder.text import is_text, read_text
 
     decoder = Decoder(tables=tables)
 
     def work(job: Job) -> None:
         decoder.reset()
+        n_bad_texts = 0
         with click.open_file(job.source, "rb") as file:
             packets = read_packets(file, decoder.tables, job.source)
             with job.audio_output(raw=raw) as write:
@@ -33,10 +34,10 @@ def command(files: tuple[str, ...], output: str, raw: bool, tables: str | None) 
                     if text := read_text(packet):
                         click.echo(f"{job.source}: {text}" if len(files) > 1 else text, err=job.target == "-")
                     else:
+                        n_bad_texts += is_text(packet)
                         write(decoder.push(packet))
                 write(decoder.flush())
-        if decoder.n_damaged or decoder.n_lost:
-            n_packets = max(decoder.n_damaged, decoder.n_lost)
+        if n_packets := max(decoder.n_damaged + n_bad_texts, decoder.n_lost):
             logging.getLogger("rtspeech").warning("%s: damaged or missing packets: %d", job.source, n_packets)
 
     Batch(files).run(work, output, ".raw" if raw else ".wav")

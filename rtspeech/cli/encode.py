@@ -51,7 +51,7 @@ def command(
     usual = Mode.of(bit_rate, packet_seconds, checksum=checksum)
     encoder_for = functools.lru_cache(1)(lambda mode: Encoder(mode, words=words, model=model, tables=tables))
     radio = None if lora is None else LoRa.parse(lora)
-    captioner = Captioner(model) if text else None
+    captioner = Captioner(model, checksum=checksum) if text else None
 
     def work(job: Job) -> None:
         blocks: Iterable[Samples] = job.blocks()

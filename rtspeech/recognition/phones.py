@@ -9,7 +9,7 @@ from rtspeech.errors import RtspeechError, require
 from rtspeech.hmm.allophones import Allophones, group_allophones
 from rtspeech.hmm.network import NONE, Network, label_at
 from rtspeech.hmm.viterbi import advance, restart
-from rtspeech.hmm.viterbi_commit import commit, finish, is_crowded, phone_in
+from rtspeech.hmm.viterbi_commit import best_token, commit, finish, is_crowded, list_best_path, phone_in
 from rtspeech.hmm.viterbi_state import Search
 from rtspeech.recognition.networks import phone_loop
 from rtspeech.recognition.settings import SearchSettings
@@ -27,12 +27,13 @@ class PhoneModel(Struct):
     period: int
     lag: int
     commit_every: int
+    grace: int  # frames
 
 
 class PhoneState(Struct):
     search: Search
     sent: int = 0  # the frame up to which events have been published
-    is_open: bool = False  # whether the last event's phone goes on
+    open_phone: int = NONE  # the last event's, if it goes on
     next_commit: int = 0  # the tick up to which the next forced commitment reaches
     last_state: int = NONE  # of the network, once the stream has ended; NONE if no sentence ends there
 
@@ -46,11 +47,11 @@ class PhoneBus(Bus):
 def _send(state: PhoneState, model: PhoneModel, events: Events, phone: int, end: int, label: int) -> None:
     row = new_event(events)
     row[PHONE], row[START], row[END] = phone, state.sent * model.period, end * model.period
-    row[CONTINUES] = state.is_open
+    row[CONTINUES] = phone == state.open_phone
     if len(row) > LABEL:
         row[LABEL] = label
     publish(events)
-    state.sent = end
+    state.sent, state.open_phone = end, NONE
 
 
 @kernel
@@ -62,7 +63,24 @@ def _send_committed(state: PhoneState, model: PhoneModel, events: Events) -> Non
             _send(
                 state, model, events, phone_in(model.allophones, key), trace.end[record], label_at(model.network, key)
             )
-        state.is_open = False
+        elif trace.end[record] == state.sent:
+            state.open_phone = NONE
+
+
+@kernel
+def _send_guess(state: PhoneState, model: PhoneModel, events: Events, horizon: int) -> None:
+    """Publish the best path up to frame `horizon`, beyond what is committed."""
+    search, trace = state.search, state.search.trace
+    phone = phone_in(model.allophones, search.tokens.key[best_token(search)])
+    for record in list_best_path(search)[trace.n_committed + 1 :]:
+        if trace.end[record] > horizon:
+            phone = phone_in(model.allophones, trace.key[record])
+            break
+        if trace.end[record] > state.sent:
+            _send(state, model, events, phone_in(model.allophones, trace.key[record]), trace.end[record], NONE - 1)
+    if state.sent < horizon:
+        _send(state, model, events, phone, horizon, NONE - 1)
+        state.open_phone = phone
 
 
 @dataclass(frozen=True)
@@ -71,6 +89,7 @@ class PhoneSearch(Processor):
 
     The rows reach at least to `lag` ticks ago: after every frame or, with `commit_every`, whenever that moment is a
     multiple of so many ticks. A phone that is not over by then comes in pieces, the later ones with `continues` set.
+    Paths that disagree with the rows live on for `grace` more ticks, so a word's wrong start need not spoil its end.
     The search follows the network `guide`, by default a loop of phones with a bigram. With `labels`, a fifth column
     holds the label of the word or pause that the row ends, and such a row comes even if it is empty.
     """
@@ -82,6 +101,7 @@ class PhoneSearch(Processor):
     max_active: int | None = None
     beam: float | None = None
     labels: bool = False
+    grace: int = 0
 
     def __post_init__(self) -> None:
         if not 0 <= self.lag <= MAX_LAG or not 1 <= (self.commit_every or 1) <= MAX_LAG:
@@ -106,7 +126,8 @@ class PhoneSearch(Processor):
         network = self.guide or phone_loop(tuple(self.acoustic.phones))
         require(network.n_phones == len(self.acoustic.phones), "the network was compiled for another set of phones")
         allophones = group_allophones(self.acoustic.topology)
-        return PhoneModel(network, allophones, self.period, self.lookahead, self.commit_every or self.period)
+        every = self.commit_every or self.period
+        return PhoneModel(network, allophones, self.period, self.lookahead, every, self.grace // self.period)
 
     def state(self) -> PhoneState:
         settings = SearchSettings.of(self.acoustic)
@@ -131,10 +152,8 @@ class PhoneSearch(Processor):
         reach = search.frame * model.period - model.lag
         if reach >= state.next_commit or is_crowded(search):
             horizon = reach // model.period if reach >= state.next_commit else 0
-            phone = commit(search, model.allophones, horizon)
+            commit(search, model.allophones, max(horizon - model.grace, 0))
             _send_committed(state, model, bus.phones)
-            if phone != NONE and state.sent < horizon:
-                _send(state, model, bus.phones, phone, horizon, NONE - 1)
-                state.is_open = True
+            _send_guess(state, model, bus.phones, horizon)
             state.next_commit = (max(reach, -1) // model.commit_every + 1) * model.commit_every
         return OK

@@ -26,6 +26,7 @@ from rtspeech.vocoder.residual import FINEST_STEP, ROUNDING, STEP_RATIO, step_si
 LENGTH_WEIGHTS = (8, 3, 1, 2)  # 1 s, 2 s, 4 s, other: the shorter the packet, the more a bit matters
 LEAST_SPREAD = 0.3  # in steps: a coefficient that is usually smaller is not sent
 N_COEFFICIENT_TABLES = 18
+STEADINESS = (0.0, 0.25, 0.25, 0.55)  # by detail: the share of the counts that moves to keeping the last level
 TRIGRAM_PRIOR, BIGRAM_PRIOR, DURATION_PRIOR = 25.0, 20.0, 10.0  # in counts of the next simpler model
 
 
@@ -45,7 +46,7 @@ def count_symbols(
         duration_counts=_duration_counts(packets, n_phones),
         voiced_counts=cumulative_counts(voiced + 1),
         usually_voiced=voiced.sum(axis=1).argmax(axis=1).astype(np.int32),
-        level_counts=cumulative_counts(levels + 1),
+        level_counts=_level_counts(levels + 1),
         speaker_counts=cumulative_counts(speakers + speakers[::-1] + 0.02 * speakers.sum()),
         spread=spread.reshape(n_phones, N_DURATION_CLASSES, N_COEFFICIENTS),
         coefficient_counts=coefficient_counts,
@@ -92,6 +93,11 @@ def _pitch_counts(packets: Sequence[Packet], n_phones: int) -> tuple[F64x2, F64x
         steps.append(np.column_stack([levels[:-1], levels[1:] - 1]))
     voiced_counts = _tally((n_phones, 2, 2), *np.concatenate(voicings).T)
     return voiced_counts, _tally((N_PITCH_LEVELS + 1, N_PITCH_LEVELS), *np.concatenate(steps).T)
+
+
+def _level_counts(steps: F64x2) -> I32x3:
+    kept = np.eye(*steps.shape, -1) * steps.sum(axis=1, keepdims=True)
+    return cumulative_counts([(1 - share) * steps + share * kept for share in STEADINESS])
 
 
 def _coefficient_counts(spread: I32x2, coefficients: F64x2) -> tuple[I32x2, F64x2]:

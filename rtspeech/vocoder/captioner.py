@@ -13,14 +13,15 @@ from rtspeech.vocoder.text import write_text
 class Captioner:
     """Takes 16 kHz audio, and gives a text packet when an utterance ends."""
 
-    def __init__(self, model: str | Path | None = None) -> None:
+    def __init__(self, model: str | Path | None = None, *, checksum: bool = False) -> None:
+        self._checksum = checksum
         self._recognizer = Recognizer(model=model)
 
     def push(self, chunk: ArrayLike) -> list[bytes]:
-        return write_text(_words(self._recognizer.push(chunk)))
+        return write_text(_words(self._recognizer.push(chunk)), checksum=self._checksum)
 
     def flush(self) -> list[bytes]:
-        return write_text(_words(self._recognizer.flush()))
+        return write_text(_words(self._recognizer.flush()), checksum=self._checksum)
 
     def reset(self) -> None:
         self._recognizer.reset()
@@ -29,7 +30,7 @@ class Captioner:
         """All the words of a note together, in packets of at most `max_bytes`."""
         self.reset()
         results = [result for block in blocks for result in self._recognizer.push(block) if result.final]
-        return write_text(_words(results + self._recognizer.flush()), max_bytes)
+        return write_text(_words(results + self._recognizer.flush()), max_bytes, checksum=self._checksum)
 
 
 def _words(results: list[Result]) -> str:

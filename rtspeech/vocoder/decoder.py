@@ -10,7 +10,7 @@ from rtspeech.dsp.hnm import HnmSynthesiser
 from rtspeech.engine import SAMPLE_RATE, TICK_SAMPLES, TICK_SECONDS, Pipeline
 from rtspeech.engine.structs import I64
 from rtspeech.errors import RtspeechError
-from rtspeech.vocoder.packet import MAX_PACKET_BYTES, VERSION, version_of
+from rtspeech.vocoder.packet import MAX_PACKET_BYTES, TEXT, VERSION, version_of
 from rtspeech.vocoder.packet_reader import PacketReader
 from rtspeech.vocoder.rows import deadline_row, packet_row
 from rtspeech.vocoder.segments import LOOKAHEAD_TICKS
@@ -24,7 +24,8 @@ class Decoder:
     """Speaks packets as float32 audio. They may be lost, damaged, repeated or out of order.
 
     For files, `push` each packet and `flush`. For live playback, `receive` each and `pull` what the sound device
-    asks for. Bytes that are not a packet are counted in `n_damaged` and treated as lost.
+    asks for. Bytes that are not a packet are counted in `n_damaged` and treated as lost. Packets of text
+    are passed over.
     """
 
     def __init__(self, *, sample_rate: float = SAMPLE_RATE, tables: str | Path | None = None) -> None:
@@ -95,7 +96,7 @@ class Decoder:
         if not 0 < len(packet) <= MAX_PACKET_BYTES:
             self._n_damaged += 1
             return np.zeros(0, np.float32)
-        if (version := version_of.function(packet[0])) != VERSION:
+        if (version := version_of.function(packet[0])) not in (VERSION, TEXT):
             self._warn_once(f"skipping packets of format version {version}; this release reads version {VERSION}")
         return self._run(packet_row(packet))
 

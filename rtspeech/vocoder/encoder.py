@@ -18,6 +18,8 @@ from rtspeech.vocoder.packet_writer import PacketWriter
 from rtspeech.vocoder.rows import row_packets
 from rtspeech.vocoder.tables import VocoderTables, load_tables
 
+GRACE_TICKS = 400  # rival paths hardly ever live longer
+
 
 def encoder_processors(acoustic: AcousticModel, tables: VocoderTables, mode: Mode, *, words: bool) -> list[Processor]:
     """From "audio" to the events "packets".
@@ -28,7 +30,9 @@ def encoder_processors(acoustic: AcousticModel, tables: VocoderTables, mode: Mod
     guide = LanguageCompiler(tuple(acoustic.phones)).dictation().network if words else None
     return [
         *acoustic.processors(),
-        PhoneSearch(acoustic, guide, lag=mode.lag_ticks, commit_every=mode.packet_units * UNIT_TICKS),
+        PhoneSearch(
+            acoustic, guide, lag=mode.lag_ticks, commit_every=mode.packet_units * UNIT_TICKS, grace=GRACE_TICKS
+        ),
         PitchTracker(),
         Suppressor(source="audio", target="enhanced"),
         HnmAnalyser(n_cepstra=tables.voice.n_cepstra, source="enhanced"),

@@ -2,7 +2,7 @@
 
     field                                   bits, about
     version, checksum flag, sequence        8
-    length                                  1-3 (13 for an unusual one)
+    length, and whether the talk ends       1-3 (14 for an unusual one)
     detail, residual step                   6
     speaker description                     6, and 10 a group
     pitch mean and spread                   7, if anything is voiced
@@ -25,6 +25,7 @@ from rtspeech.vocoder.range_coder import (
     are_cumulative_counts,
     code,
     code_capped,
+    code_rare,
     code_uniform,
     finish_reading,
     finish_writing,
@@ -32,8 +33,8 @@ from rtspeech.vocoder.range_coder import (
     start_writing,
 )
 
-VERSION = 0  # not yet stable
-N_VERSIONS = 4
+VERSION = 1
+TEXT = 3  # in the place of the version: the packet holds words, not speech
 N_SEQUENCES = 32
 MAX_PACKET_BYTES = 255
 CHECKSUM_BYTES = 2
@@ -43,6 +44,7 @@ UNITS_PER_SECOND = 40
 MAX_SEGMENT_UNITS = 40
 MAX_PACKET_UNITS = 20 * UNITS_PER_SECOND
 N_USUAL_LENGTHS = 3  # 1, 2 and 4 s
+USUAL_ENDINGS = 32  # one packet of a usual length in so many ends its talk, and one in two of any other
 
 PAUSE = 0  # the phone
 N_STEPS = 16
@@ -51,10 +53,9 @@ N_COEFFICIENTS = 24
 MAX_COEFFICIENT = 7
 N_DURATION_CLASSES = 3
 
-# How much a packet says about its segments. From LONG_PITCH on, each has its phone's usual voicing, and only the long
-# ones have a level of their own. From COARSE_TIME on, durations are even, unless the packet ends first.
-FULL, LONG_PITCH, COARSE_TIME, NO_PITCH = range(4)
-LONG_UNITS = 4
+# How much a packet says about its segments. From STEADY_PITCH on, each has its phone's usual voicing, keeping a level
+# is cheap, and there is no timbre or residual. From COARSE_TIME on, durations are even, unless the packet ends first.
+FULL, STEADY_PITCH, COARSE_TIME, STEADIEST_PITCH, N_DETAILS = range(5)
 
 SPEAKER_GROUP = 4  # directions that are refreshed together
 N_SPEAKER_GROUPS = 3
@@ -69,7 +70,7 @@ class PacketTables(Struct):
     duration_counts: I32x3  # by whether time is coarse, and phone
     voiced_counts: I32x3  # by phone, and whether the segment before is voiced
     usually_voiced: I32  # by phone
-    level_counts: I32x2  # by the last voiced segment's symbol, 0 before the first
+    level_counts: I32x3  # by detail and the last level, 0 before the first
     speaker_counts: I32
     spread: I32x3  # each residual coefficient's size in steps' units, by phone and duration class
     coefficient_counts: I32x2  # by spread less step
@@ -81,7 +82,7 @@ class PacketTables(Struct):
             (self.phone_counts, (n_phones + 1,) * 3),
             (self.duration_counts, (2, n_phones, MAX_SEGMENT_UNITS + 1)),
             (self.voiced_counts, (n_phones, 2, 3)),
-            (self.level_counts, (N_PITCH_LEVELS + 1,) * 2),
+            (self.level_counts, (N_DETAILS, N_PITCH_LEVELS + 1, N_PITCH_LEVELS + 1)),
             (self.speaker_counts, (2 * MAX_SPEAKER_LEVEL + 2,)),
             (self.coefficient_counts, (max(len(self.coefficient_counts), 1), 2 * MAX_COEFFICIENT + 2)),
         ]
@@ -102,6 +103,7 @@ class Packet(Struct):
     n_units: int = 0
     sequence: int = 0
     has_checksum: int = 0
+    is_last: int = 0  # of its talk
     step: int = NO_RESIDUAL
     detail: int = FULL
     pitch_mean: int = 0
@@ -121,8 +123,23 @@ def write_packet(coder: RangeCoder, tables: PacketTables, packet: Packet) -> int
     """Spell the packet into `coder.data`. Returns its size, which may be more than fits."""
     start_writing(coder)
     _code_packet(coder, tables, packet)
-    size = max(finish_writing(coder), 1)
-    if not packet.has_checksum:
+    return seal(coder)
+
+
+@kernel
+def read_packet(coder: RangeCoder, size: int, tables: PacketTables, packet: Packet) -> bool:
+    """Parse the first `size` bytes of `coder.data`, which may be anything. False if they are not a packet."""
+    if not unseal(coder, size, VERSION):
+        return False
+    _code_packet(coder, tables, packet)
+    return finish_reading(coder)
+
+
+@kernel
+def seal(coder: RangeCoder) -> int:
+    """End a message, with a checksum if its first byte says so. Returns its size, which may be more than fits."""
+    size = finish_writing(coder)
+    if not coder.data[0] & N_SEQUENCES:
         return size
     if size + CHECKSUM_BYTES <= len(coder.data):
         crc = checksum(coder.data, size)
@@ -131,17 +148,16 @@ def write_packet(coder: RangeCoder, tables: PacketTables, packet: Packet) -> int
 
 
 @kernel
-def read_packet(coder: RangeCoder, size: int, tables: PacketTables, packet: Packet) -> bool:
-    """Parse the first `size` bytes of `coder.data`, which may be anything. False if they are not a packet."""
-    if not 0 < size <= len(coder.data) or version_of(coder.data[0]) != VERSION:
+def unseal(coder: RangeCoder, size: int, version: int) -> bool:
+    """Begin to read a message of `size` bytes. False if it has another version, or fails its checksum."""
+    if not 0 < size <= len(coder.data) or version_of(coder.data[0]) != version:
         return False
     if coder.data[0] & N_SEQUENCES:
         if size <= CHECKSUM_BYTES or checksum(coder.data, size) != 0:
             return False
         size -= CHECKSUM_BYTES
     start_reading(coder, size)
-    _code_packet(coder, tables, packet)
-    return finish_reading(coder)
+    return True
 
 
 @kernel
@@ -158,6 +174,11 @@ def checksum(data: U8, size: int) -> int:
         for _ in range(8):
             crc = ((crc << 1) ^ (0x1021 if crc & 0x8000 else 0)) & 0xFFFF
     return crc
+
+
+@kernel
+def is_usually_voiced(tables: PacketTables, phone: int) -> int:
+    return tables.usually_voiced[phone] if phone != PAUSE else 0
 
 
 @kernel
@@ -186,13 +207,15 @@ def _code_packet(coder: RangeCoder, tables: PacketTables, packet: Packet) -> Non
     packet.has_checksum = first_byte // N_SEQUENCES % 2
     packet.sequence = first_byte % N_SEQUENCES
     _code_length(coder, tables, packet)
-    packet.detail = code_uniform(coder, NO_PITCH + 1, packet.detail)
+    packet.detail = code_uniform(coder, N_DETAILS, packet.detail)
     _code_segments(coder, tables, packet)
-    if packet.n_segments == 1 and packet.phone[0] == PAUSE:
-        packet.pitch[0], packet.n_groups, packet.step = UNVOICED, 0, NO_RESIDUAL
-        return
     _code_pitch(coder, tables, packet)
-    packet.warp = code_uniform(coder, N_WARPS, packet.warp)
+    is_pause = packet.n_segments == 1 and packet.phone[0] == PAUSE
+    if not is_pause:
+        packet.warp = code_uniform(coder, N_WARPS, packet.warp)
+    if is_pause or packet.detail != FULL:
+        packet.n_groups, packet.step = 0, NO_RESIDUAL
+        return
     packet.n_groups = code_uniform(coder, N_SPEAKER_GROUPS + 1, packet.n_groups)
     for index in range(packet.n_groups * SPEAKER_GROUP):
         direction = speaker_direction(packet, index)
@@ -211,6 +234,7 @@ def _code_length(coder: RangeCoder, tables: PacketTables, packet: Packet) -> Non
         packet.n_units = UNITS_PER_SECOND << kind
     else:
         packet.n_units = 1 + code_uniform(coder, MAX_PACKET_UNITS, packet.n_units - 1)
+    packet.is_last = code_rare(coder, USUAL_ENDINGS if kind < N_USUAL_LENGTHS else 2, packet.is_last)
 
 
 @kernel
@@ -231,20 +255,15 @@ def _code_segments(coder: RangeCoder, tables: PacketTables, packet: Packet) -> N
 
 @kernel
 def _code_pitch(coder: RangeCoder, tables: PacketTables, packet: Packet) -> None:
-    """Symbols that the detail leaves out are replaced, for the writer too, by what the reader assumes."""
     voiced, last = 0, UNVOICED
     for segment in range(packet.n_segments):
         phone, symbol = packet.phone[segment], packet.pitch[segment]
         if packet.detail == FULL and phone != PAUSE:
             voiced = code(coder, tables.voiced_counts[phone, voiced], int(symbol != UNVOICED))
         else:
-            voiced = tables.usually_voiced[phone] if phone != PAUSE else 0
-        is_long = packet.units[segment] >= LONG_UNITS and packet.detail != NO_PITCH
-        assumed = last if last != UNVOICED else (N_PITCH_LEVELS + 1) // 2
-        if voiced and (packet.detail == FULL or is_long):
-            last = 1 + code(coder, tables.level_counts[last], (symbol if symbol != UNVOICED else assumed) - 1)
-        elif voiced:
-            last = assumed
+            voiced = is_usually_voiced(tables, phone)
+        if voiced:
+            last = 1 + code(coder, tables.level_counts[packet.detail, last], symbol - 1)
         packet.pitch[segment] = last if voiced else UNVOICED
     if last != UNVOICED:
         packet.pitch_mean = code_uniform(coder, N_PITCH_MEANS, packet.pitch_mean)

@@ -42,11 +42,13 @@ from rtspeech.vocoder.packet import (
     NO_RESIDUAL,
     PAUSE,
     SPEAKER_GROUP,
+    TEXT,
     UNIT_TICKS,
     UNITS_PER_SECOND,
     Packet,
     read_packet,
     speaker_direction,
+    version_of,
 )
 from rtspeech.vocoder.range_coder import RangeCoder
 from rtspeech.vocoder.residual import N_TERMS, rebuild_shape, term_weight
@@ -111,7 +113,7 @@ def _next_packet(state: ReaderState, tables: VocoderTables, packets: Events) -> 
     for index in range(packet.n_groups * SPEAKER_GROUP):
         direction = speaker_direction(packet, index)
         state.speaker_weights[1 + direction] = speaker.LEVEL_STEP * packet.speaker[direction]
-    state.packet_units, state.improvised_units = packet.n_units, 0
+    state.packet_units, state.improvised_units, mail.ended = packet.n_units, 0, packet.is_last != 0
     return True
 
 
@@ -123,7 +125,7 @@ def _receive(state: ReaderState, tables: VocoderTables, packets: Events) -> bool
     if size == 0:
         state.due_ticks = row[1]
     elif not read_packet(state.coder, size, tables.packets, state.packet):
-        state.n_damaged += 1
+        state.n_damaged += version_of(state.coder.data[0]) != TEXT
     elif not inbox.offer(state.mail, state.packet.sequence, state.coder.data[:size]):
         state.packet.n_segments = 0
         return False

@@ -42,6 +42,7 @@ from rtspeech.vocoder.packet import (
     UNIT_TICKS,
     Packet,
 )
+from rtspeech.vocoder.pitch_trellis import PitchTrellis
 from rtspeech.vocoder.range_coder import RangeCoder
 from rtspeech.vocoder.residual import N_TERMS, project_shape, residual_class
 from rtspeech.vocoder.rows import ROW_WORDS, fill_row
@@ -56,6 +57,7 @@ class WriterState(Struct):
     pitch_range: pitch_symbols.PitchRange
     differences: Differences
     coefficients: F32x2
+    trellis: PitchTrellis
     scratch: F32
     phone_of: I32  # the tables' phone for each of the recogniser's
     packet_units: int
@@ -142,6 +144,7 @@ class PacketWriter(Processor):
             pitch_range=pitch_symbols.PitchRange(),
             differences=Differences.allocate(voice, mode.packet_units),
             coefficients=np.zeros((mode.packet_units, N_COEFFICIENTS), np.float32),
+            trellis=PitchTrellis.allocate(mode.packet_units),
             scratch=np.zeros(N_TERMS * len(self.tables.residual.metric), np.float32),
             phone_of=np.array([voice.phones.index(phone) for phone in self.phones], np.int32),
             packet_units=mode.packet_units,
@@ -161,10 +164,14 @@ class PacketWriter(Processor):
         add_units(packet, state.phone, False, n_units)
         n_ticks = n_units * UNIT_TICKS
         start = len(bus.f0) - (bus.tick + UNIT_TICKS - first_unit * UNIT_TICKS)
-        _describe(state, tables, bus.f0[start : start + n_ticks], bus.mel_cepstra[start : start + n_ticks])
+        f0_hz = bus.f0[start : start + n_ticks]
+        _describe(state, tables, f0_hz, bus.mel_cepstra[start : start + n_ticks])
+        packet.is_last = is_last
         # The stream may end anywhere in its last unit, so that unit earns nothing.
         room = rate_control.earn(state.bucket, n_ticks - UNIT_TICKS * is_last, is_last)
-        size = rate_control.fit_packet(state.coder, tables.packets, packet, state.coefficients, room)
+        size = rate_control.fit_packet(
+            state.coder, tables.packets, packet, state.coefficients, state.trellis, f0_hz, room
+        )
         rate_control.spend(state.bucket, size)
         fill_row(state.coder.data, size, new_event(bus.packets))
         publish(bus.packets)

@@ -73,17 +73,21 @@ def spread_of(symbol: int) -> float:
 
 
 @kernel
-def pitch_symbol(f0_hz: F32, log_mean: float, spread: float) -> int:
-    """The symbol of the segment whose ticks have these F0s, 0 where unvoiced."""
+def exact_level(f0_hz: F32, log_mean: float, spread: float) -> tuple[int, float]:
+    """The number of voiced ticks in a segment with these F0s, and its level before rounding."""
     count, total = 0, 0.0
     for hz in f0_hz:
         if hz > 0:
             count += 1
-            total += math.log(hz)
-    if count < LEAST_VOICED_SHARE * len(f0_hz):
-        return UNVOICED
-    z = (total / count - log_mean) / spread
-    return nearest(z / LEVEL_STEP + (N_PITCH_LEVELS + 1) / 2, 1, N_PITCH_LEVELS)
+            total += math.log(hz) - log_mean
+    return count, total / max(count, 1) / spread / LEVEL_STEP + (N_PITCH_LEVELS + 1) / 2
+
+
+@kernel
+def pitch_symbol(f0_hz: F32, log_mean: float, spread: float) -> int:
+    """The symbol of the segment whose ticks have these F0s, 0 where unvoiced."""
+    count, level = exact_level(f0_hz, log_mean, spread)
+    return nearest(level, 1, N_PITCH_LEVELS) if count >= LEAST_VOICED_SHARE * len(f0_hz) else UNVOICED
 
 
 @kernel

@@ -113,6 +113,15 @@ def code_uniform(coder: RangeCoder, n_symbols: int, symbol: int) -> int:
 
 
 @kernel
+def code_rare(coder: RangeCoder, total: int, flag: int) -> int:
+    """Write or read a flag that is 1 once in `total` times."""
+    if coder.reading:
+        flag = int(_target(coder, total) == total - 1)
+    _narrow(coder, flag * (total - 1), total - 1 + flag, total)
+    return flag
+
+
+@kernel
 def _target(coder: RangeCoder, total: int) -> int:
     target = coder.low // (coder.width // total)
     if target >= total:

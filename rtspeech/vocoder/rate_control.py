@@ -5,18 +5,20 @@ header that a file adds included, so at no time has more been sent than the rate
 """
 
 from rtspeech.engine import Struct, kernel
-from rtspeech.engine.structs import F32x2
+from rtspeech.engine.structs import F32, F32x2
 from rtspeech.vocoder.packet import (
     COARSE_TIME,
     FULL,
     MAX_SEGMENT_UNITS,
-    NO_PITCH,
     NO_RESIDUAL,
     PAUSE,
+    STEADIEST_PITCH,
+    STEADY_PITCH,
     Packet,
     PacketTables,
     write_packet,
 )
+from rtspeech.vocoder.pitch_trellis import PitchTrellis, choose_levels
 from rtspeech.vocoder.range_coder import RangeCoder
 from rtspeech.vocoder.residual import quantise_residual
 from rtspeech.vocoder.segments import add_units
@@ -25,6 +27,9 @@ BYTE = 8 * 200  # credit is counted in bit/s × ticks
 DEPTH_PACKETS = 2
 SIZE_BYTES = 1  # before each packet in a file
 RESERVE_BYTES = 5  # put by, bit by bit, for the last packet, which may be too short to earn its own header
+# The rungs below full detail, and the price of a bit of pitch on each.
+RUNG_DETAILS = (STEADY_PITCH, COARSE_TIME, COARSE_TIME, STEADIEST_PITCH, STEADIEST_PITCH, STEADIEST_PITCH)
+RUNG_PRICES = (1.5, 1.5, 4.0, 4.0, 10.0, 30.0)
 
 
 class Bucket(Struct):
@@ -39,7 +44,7 @@ class Bucket(Struct):
 def earn(bucket: Bucket, n_ticks: int, is_last: bool) -> int:
     """Let time pass. Returns the bytes that the next packet may have."""
     bucket.credit = min(bucket.credit + bucket.bit_rate * n_ticks, bucket.depth)
-    bucket.reserve = 0 if is_last else min(bucket.reserve + bucket.bit_rate * n_ticks // 8, RESERVE_BYTES * BYTE)
+    bucket.reserve = 0 if is_last else min(bucket.reserve + bucket.bit_rate * n_ticks // 16, RESERVE_BYTES * BYTE)
     return min((bucket.credit - bucket.reserve) // BYTE - SIZE_BYTES, bucket.max_packet_bytes)
 
 
@@ -49,12 +54,20 @@ def spend(bucket: Bucket, size: int) -> None:
 
 
 @kernel
-def fit_packet(coder: RangeCoder, tables: PacketTables, packet: Packet, coefficients: F32x2, room: int) -> int:
+def fit_packet(
+    coder: RangeCoder,
+    tables: PacketTables,
+    packet: Packet,
+    coefficients: F32x2,
+    trellis: PitchTrellis,
+    f0_hz: F32,
+    room: int,
+) -> int:
     """Write the packet as finely as `room` bytes allow, from its own step on, and return its size.
 
     The residual goes first, then the speaker's timbre, then the detail of pitch and time, and last the shortest phones.
     """
-    packet.detail = FULL
+    packet.detail, rung = FULL, -1
     while True:
         if packet.step < NO_RESIDUAL:
             quantise_residual(coefficients, packet)
@@ -65,14 +78,17 @@ def fit_packet(coder: RangeCoder, tables: PacketTables, packet: Packet, coeffici
             packet.step += 1
         elif packet.n_groups > 0:
             packet.n_groups -= 1
-        elif packet.detail < NO_PITCH:
-            packet.detail += 1
-            if packet.detail == COARSE_TIME:
-                _make_durations_even(packet)
-        elif not _absorb_shortest(packet):
-            if packet.n_segments > 1 or packet.phone[0] == PAUSE:
-                return size
-            packet.phone[0] = PAUSE
+        else:
+            if rung < len(RUNG_DETAILS) - 1:
+                rung += 1
+                if packet.detail < COARSE_TIME <= RUNG_DETAILS[rung]:
+                    _make_durations_even(packet)
+                packet.detail = RUNG_DETAILS[rung]
+            elif not _absorb_shortest(packet):
+                if packet.n_segments > 1 or packet.phone[0] == PAUSE:
+                    return size
+                packet.phone[0] = PAUSE
+            choose_levels(trellis, tables, packet, f0_hz, RUNG_PRICES[rung])
 
 
 @kernel
@@ -107,5 +123,4 @@ def _absorb_shortest(packet: Packet) -> bool:
     for segment in range(shortest, packet.n_segments):
         packet.phone[segment] = packet.phone[segment + 1]
         packet.units[segment] = packet.units[segment + 1]
-        packet.pitch[segment] = packet.pitch[segment + 1]
     return True

@@ -1,9 +1,9 @@
 """Words as packets that travel beside the speech.
 
-    110                                     3 bits; no version of a speech packet begins with 11
+    11, and a checksum flag                 3 bits; no version of a speech packet begins with 11
     each word: its group, then its place    group g holds the 2^g words of ranks 2^g to 2^(g+1) − 1
     or SPELT, then its UTF-8 and a zero     each byte by the one before it
-    END
+    END, and the checksum if flagged
 
 The ranks are those of a frozen list, from which the letters' counts follow too. Nothing depends on the recogniser.
 """
@@ -17,11 +17,11 @@ import numpy as np
 from rtspeech.engine.structs import I32, I32x2
 from rtspeech.errors import RtspeechError
 from rtspeech.vocoder import range_coder
-from rtspeech.vocoder.packet import MAX_PACKET_BYTES
+from rtspeech.vocoder.packet import MAX_PACKET_BYTES, TEXT, seal, unseal, version_of
 from rtspeech.vocoder.range_coder import RangeCoder, code, code_uniform, cumulative_counts
 
 WORD_LIST = Path(__file__).parent.parent / "models" / "text" / "words.txt"
-N_KINDS, KIND = 8, 0b110
+N_KINDS = 8  # the version's two bits, and the checksum flag
 END, SPELT, FIRST_GROUP = 0, 1, 2
 N_GROUPS = 13
 # By Zipf's law the groups are about equally likely.
@@ -50,10 +50,10 @@ def _model() -> _Model:
 
 
 def is_text(packet: bytes) -> bool:
-    return len(packet) > 0 and packet[0] * N_KINDS // 256 == KIND
+    return len(packet) > 0 and version_of.function(packet[0]) == TEXT
 
 
-def write_text(text: str, max_bytes: int = MAX_PACKET_BYTES) -> list[bytes]:
+def write_text(text: str, max_bytes: int = MAX_PACKET_BYTES, *, checksum: bool = False) -> list[bytes]:
     """The words of `text` in packets of at most `max_bytes`, each of which reads alone. Lower case is the cheapest."""
     words, packets = text.split(), []
     for word in words:
@@ -62,7 +62,7 @@ def write_text(text: str, max_bytes: int = MAX_PACKET_BYTES) -> list[bytes]:
     first = 0
     while first < len(words):
         n_words = min(len(words) - first, MAX_WORDS, max(max_bytes, 1))  # few words take less than a byte
-        while not (packet := _write(words[first : first + n_words], min(max_bytes, MAX_PACKET_BYTES))):
+        while not (packet := _write(words[first : first + n_words], min(max_bytes, MAX_PACKET_BYTES), checksum)):
             if n_words == 1:
                 raise RtspeechError(f"the word {words[first]!r} does not fit a packet of {max_bytes} bytes")
             n_words = n_words * 3 // 4
@@ -76,9 +76,10 @@ def read_text(packet: bytes) -> str | None:
     if not is_text(packet) or len(packet) > MAX_PACKET_BYTES:
         return None
     coder = RangeCoder(np.frombuffer(packet, np.uint8).copy())
+    if not unseal(coder, len(packet), TEXT):
+        return None
     words: list[str] = []
-    range_coder.start_reading(coder, len(packet))
-    code_uniform(coder, N_KINDS, KIND)
+    code_uniform(coder, N_KINDS, 0)
     try:
         while len(words) <= MAX_WORDS and (word := _code_word(coder, "")):
             words.append(word)
@@ -88,14 +89,14 @@ def read_text(packet: bytes) -> str | None:
     return text if 0 < len(words) <= MAX_WORDS and text.isprintable() and range_coder.finish_reading(coder) else None
 
 
-def _write(words: list[str], max_bytes: int) -> bytes:
+def _write(words: list[str], max_bytes: int, checksum: bool) -> bytes:
     """Empty if they do not fit."""
     coder = RangeCoder(np.zeros(max(max_bytes, 1), np.uint8))
     range_coder.start_writing(coder)
-    code_uniform(coder, N_KINDS, KIND)
+    code_uniform(coder, N_KINDS, 2 * TEXT + checksum)
     for word in [*words, ""]:
         _code_word(coder, word)
-    size = range_coder.finish_writing(coder)
+    size = seal(coder)
     return coder.data[:size].tobytes() if size <= max_bytes else b""
 
 

@@ -9,9 +9,9 @@ SCRIPT = (1.3, "she went out", 0.9, "by the way")
 
 
 @pytest.mark.parametrize("guided", [False, True])
-@pytest.mark.parametrize(("lag", "every"), [(16, None), (30, None), (24, 200)])
-def test_rows_tile_time_up_to_the_lag(guided, lag, every):
-    search = PhoneSearch(MODEL, COMPILER.dictation().network if guided else None, lag, every)
+@pytest.mark.parametrize(("lag", "every", "grace"), [(16, None, 0), (30, None, 0), (24, 200, 0), (24, 200, 400)])
+def test_rows_tile_time_up_to_the_lag(guided, lag, every, grace):
+    search = PhoneSearch(MODEL, COMPILER.dictation().network if guided else None, lag, every, grace=grace)
     pipeline, rows = Pipeline([search], inputs=["scores"]), []
     for n, frame in enumerate(scores_of(*SCRIPT), 1):
         rows += pipeline.push(frame)["phones"].tolist()

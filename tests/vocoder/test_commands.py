@@ -45,7 +45,7 @@ def test_a_cut_off_file_gives_the_speech_up_to_the_cut(tmp_path, talk, tables):
     ],
 )
 def test_a_bad_file_gets_one_line_and_the_rest_are_done(tmp_path, talk, tables, content, cause):
-    (tmp_path / "bad.rts").write_bytes(b"rt\0" + bytes([tables.fingerprint ^ 1]) if content is None else content)
+    (tmp_path / "bad.rts").write_bytes(b"rt\1" + bytes([tables.fingerprint ^ 1]) if content is None else content)
     (tmp_path / "good.rts").write_bytes(pack(talk, tables))
     result = run("decode", tmp_path / "bad.rts", tmp_path / "good.rts", "-o", tmp_path)
     assert (result.exit_code, result.stderr.count("\n"), cause in result.stderr) == (1, 1, True)

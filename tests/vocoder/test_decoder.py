@@ -7,6 +7,7 @@ import pytest
 
 from rtspeech.errors import RtspeechError
 from rtspeech.vocoder.decoder import Decoder
+from rtspeech.vocoder.text import write_text
 
 PACKET_SAMPLES = 8000
 
@@ -47,7 +48,7 @@ def test_duplicates_and_reordering_do_not_show(talk, start):
 
 
 def renumbered(packets):
-    return [bytes([0 if i == 0 else 1 + (i - 1) % 31]) + packet[1:] for i, packet in enumerate(packets)]
+    return [bytes([64 + (0 if i == 0 else 1 + (i - 1) % 31)]) + packet[1:] for i, packet in enumerate(packets)]
 
 
 def test_sequence_numbers_wrap_and_a_listener_joins_anywhere(talk):
@@ -61,6 +62,24 @@ def test_sequence_numbers_wrap_and_a_listener_joins_anywhere(talk):
 def test_a_new_talk_follows_at_once(talk, n_first):
     first, second = renumbered([talk[1]] * n_first), renumbered([talk[2]] * 4)
     assert len(decode(first + second)) == (n_first + 4) * PACKET_SAMPLES
+
+
+@pytest.mark.parametrize("n_first", [2, 3, 8, 12, 20, 31, 33])
+@pytest.mark.parametrize("n_lost", [1, 2])
+def test_a_new_talk_is_heard_whole_though_its_start_is_lost(talk, n_first, n_lost):
+    first, second = renumbered([talk[1]] * (n_first - 1) + [talk[-1]]), renumbered([talk[2]] * 12)[n_lost:]
+    assert len(decode(first + second)) == len(decode(first)) + len(second) * PACKET_SAMPLES
+
+
+def test_a_new_talk_is_not_taken_for_copies_of_one_whose_end_was_lost_too(talk):
+    assert len(decode(talk[:6] + renumbered([talk[7]] * 5)[1:])) == 10 * PACKET_SAMPLES
+
+
+def test_copies_that_come_after_the_talk_and_text_between_packets_do_not_show(talk, caplog):
+    decoder = Decoder()
+    heard = decode(talk[:3] + write_text("north road") + talk[3:] + talk[-3:], decoder)
+    np.testing.assert_array_equal(heard, decode(talk))
+    assert (decoder.n_damaged, "version" in caplog.text) == (0, False)
 
 
 def test_pull_gives_what_push_does(talk):
@@ -104,7 +123,7 @@ real = [bytes.fromhex(line) for line in sys.stdin]
 for trial in range(400):
     packet = bytearray(real[trial % len(real)] if trial % 2 else rng.bytes(rng.choice([1, 2, 5, 20, 40, 255])))
     packet[rng.integers(len(packet))] ^= 1 << rng.integers(8)
-    packet[0] = rng.integers(256) if trial % 40 == 0 else 1 + trial % 31
+    packet[0] = rng.integers(256) if trial % 40 == 0 else 65 + trial % 31
     if trial % 50 == 0:
         packet[1:] = bytes([rng.choice([0, 255])]) * (len(packet) - 1)
     speech = decoder.push(bytes(packet)) if trial % 3 else np.append(decoder.push(bytes(packet)), decoder.flush())

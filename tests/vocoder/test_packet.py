@@ -1,10 +1,12 @@
 import binascii
+import itertools
 
 import numpy as np
 import pytest
 
 from rtspeech.vocoder import packet as format_
 from rtspeech.vocoder.packet import Packet, read_packet, write_packet
+from rtspeech.vocoder.pitch_trellis import PitchTrellis, choose_levels
 from rtspeech.vocoder.range_coder import RangeCoder
 from rtspeech.vocoder.rows import fill_row, packet_row, read_row, row_packets
 
@@ -20,6 +22,7 @@ def random_packet(rng):
     for name, limit in {
         "sequence": 32,
         "has_checksum": 2,
+        "is_last": 2,
         "step": 16,
         "pitch_mean": 32,
         "pitch_spread": 4,
@@ -44,7 +47,7 @@ def said(packet, tables):
         packet.speaker[directions],
     )
     pitch_range = (packet.pitch_mean, packet.pitch_spread) if packet.pitch[:n].any() else ()
-    return [a.tolist() for a in arrays], packet.sequence, packet.has_checksum, packet.step, packet.warp, pitch_range
+    return [a.tolist() for a in arrays], packet.sequence, packet.is_last, packet.step, packet.warp, pitch_range
 
 
 def write(packet, tables):
@@ -67,20 +70,39 @@ def test_a_packet_says_what_was_written(tables):
         packet = random_packet(rng)
         meant = said(packet, tables)
         data = write(packet, tables)
-        assert data[0] == 32 * packet.has_checksum + packet.sequence
+        assert data[0] == 64 + 32 * packet.has_checksum + packet.sequence
         assert said(read(data, tables), tables) == meant
 
 
-@pytest.mark.parametrize("detail", [format_.LONG_PITCH, format_.COARSE_TIME, format_.NO_PITCH])
-def test_writer_and_reader_fill_in_the_same_pitch(tables, detail):
+@pytest.mark.parametrize("detail", [format_.STEADY_PITCH, format_.COARSE_TIME, format_.STEADIEST_PITCH])
+def test_a_coarser_packet_says_what_was_written(tables, detail):
     rng = np.random.default_rng(1)
     for _ in range(50):
         packet = random_packet(rng)
-        packet.detail = detail
+        packet.detail, packet.step, packet.n_groups = detail, format_.NO_RESIDUAL, 0
+        packet.pitch[:] = rng.integers(1, 8, 800) * tables.packets.usually_voiced[packet.phone]
         packet.units[: packet.n_segments - 1] += packet.units[: packet.n_segments - 1] % 2
         packet.n_units = int(packet.units.sum())
-        data = write(packet, tables)
-        assert said(read(data, tables), tables) == said(packet, tables)
+        meant = said(packet, tables)
+        assert said(read(write(packet, tables), tables), tables) == meant
+
+
+@pytest.mark.parametrize("price", [0.0, 3.0, 30.0])
+def test_the_trellis_finds_the_cheapest_levels(tables, price):
+    rng, packet = np.random.default_rng(3), Packet.allocate()
+    voiced = np.flatnonzero(tables.packets.usually_voiced)
+    packet.n_segments, packet.detail = 5, format_.COARSE_TIME
+    packet.phone[:5], packet.units[:5] = [*voiced[:2], 0, *voiced[2:4]], rng.integers(1, 6, 5)
+    true = rng.uniform(1, 7, 5)
+    f0_hz = np.repeat(65 * np.exp(0.1 * 0.7 * (true - 4)), 5 * packet.units[:5]).astype(np.float32)
+    choose_levels(PitchTrellis.allocate(5), tables.packets, packet, f0_hz, price)
+    bits, sent = 15 - np.log2(np.diff(tables.packets.level_counts[packet.detail])), [0, 1, 3, 4]
+
+    def cost(levels):
+        return 5 * packet.units[sent] @ (levels - true[sent]) ** 2 + price * bits[[0, *levels[:-1]], levels - 1].sum()
+
+    best = min(map(np.array, itertools.product(range(1, 8), repeat=4)), key=cost)
+    assert packet.pitch[:5].tolist() == [*best[:2], 0, *best[2:]]
 
 
 def test_the_checksum_is_the_standard_one_and_catches_any_flipped_bit(tables):

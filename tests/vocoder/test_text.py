@@ -38,6 +38,13 @@ def test_any_words_come_back_from_packets_that_fit(max_bytes):
     assert write_text(" \n") == []
 
 
+def test_a_checksum_catches_any_flipped_bit_of_text():
+    (packet,) = write_text("go north", checksum=True)
+    assert read_text(packet) == "go north"
+    for bit in set(range(8 * len(packet))) - {5}:  # bit 5 is the flag that announces it
+        assert read_text((int.from_bytes(packet, "little") ^ 1 << bit).to_bytes(len(packet), "little")) is None
+
+
 def test_plain_english_takes_under_a_third_of_its_letters():
     text = " ".join(re.findall("[a-z]+", TEXT.lower()))
     assert len(write_text(text)[0]) < len(text) / 3

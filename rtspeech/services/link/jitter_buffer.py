@@ -1,7 +1,7 @@
 """Packets that come unevenly, played evenly.
 
 The decoder puts a talk's packets in order and conceals the missing ones. This adds what depends on time: a talk is held
-back at first, so that its packets may be that much late; it ends after a short packet, or after a silence; and a delay
+back at first, so that its packets may be that much late; it ends with its last packet, or after a silence; and a delay
 that has piled up is won back in the pauses. Its clock is the audio that is taken from it.
 """
 
@@ -28,12 +28,8 @@ PAUSE_RMS = 0.004  # under the decoder's weakest consonants
 class _Talk:
     sender: str
     sequences: set[int] = field(default_factory=set)
-    shortest_seconds: float = np.inf
     packet_seconds: float = 0.0
-
-    @property
-    def is_closing(self) -> bool:
-        return self.shortest_seconds < self.packet_seconds
+    is_closing: bool = False
 
     def is_followed_by(self, sender: str, sequence: int) -> bool:
         if sender != self.sender:
@@ -87,7 +83,7 @@ class JitterBuffer:
             return
         talk = self._talk or self._begin_talk(sender)
         talk.sequences.add(sequence)
-        talk.shortest_seconds = min(talk.shortest_seconds, seconds)
+        talk.is_closing |= bool(self._parsed.is_last)
         talk.packet_seconds, self._silent_seconds = max(talk.packet_seconds, seconds), 0.0
         self._recent.append((sender, packet))
         self.n_heard, self.n_bytes = self.n_heard + 1, self.n_bytes + len(packet)
