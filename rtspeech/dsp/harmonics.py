@@ -5,14 +5,14 @@
 The weight w is a box one period long, smoothed to fill the frame. Its spectrum is zero at every multiple of f0, so
 the harmonics are orthogonal under it and the normal equations are diagonal: a_k = 2·Σ w[n]·x[n]·e^(−ikωn) / Σ w[n].
 
-Fitting and rendering both evaluate a polynomial at many points of the unit circle, which one kernel does.
+Fitting and rendering both evaluate a real polynomial at many points of the unit circle, which one kernel does.
 Complex vectors are arrays of (real or imaginary, index).
 """
 
 import numpy as np
 
 from rtspeech.dsp.fastmath import dot
-from rtspeech.engine import SAMPLE_RATE, Struct, f32, kernel
+from rtspeech.engine import SAMPLE_RATE, Struct, copy, exact_kernel, f32, kernel
 from rtspeech.engine.structs import F32, F32x2
 
 LOWEST_F0_HZ, HIGHEST_F0_HZ = 40, 1000
@@ -42,31 +42,41 @@ def padded(n: int) -> int:
 
 @kernel
 def circle_points(step_turns: float, n: int, points: F32x2) -> None:
-    """points[j] = e^(2πi·j·step) for j < n, padded."""
-    re, im = points[0], points[1]
+    """points[j] = e^(2πi·j·step) for j < n, padded. By half angles, since near ±1 the cosine's last bit matters."""
+    re, im, half_step = points[0], points[1], f32(0.5) * step_turns
     for j in range(padded(n)):
-        turns = f32(np.int32(j)) * step_turns
-        re[j], im[j] = cos_turns(turns), sin_turns(turns)
+        turns = f32(np.int32(j)) * half_step
+        cos, sin = cos_turns(turns), sin_turns(turns)
+        fall = f32(1) - f32(2) * min(cos * cos, sin * sin)
+        re[j], im[j] = fall if abs(cos) > abs(sin) else -fall, f32(2) * sin * cos
 
 
-@kernel
-def evaluate_polynomial(coefficients: F32x2, n_terms: int, points: F32x2, n_points: int, values: F32x2) -> None:
-    """values[j] = Σ_m coefficients[m]·points[j]^m by Horner's rule. Up to three more coefficients are zeroed."""
-    c_re, c_im, z_re, z_im, v_re, v_im = coefficients[0], coefficients[1], points[0], points[1], values[0], values[1]
-    top, n = (n_terms + 3) // 4 * 4, padded(n_points)
-    for m in range(n_terms, top):
-        c_re[m] = c_im[m] = 0
+@exact_kernel
+def evaluate_polynomial(coefficients: F32, n_terms: int, points: F32x2, n_points: int, values: F32x2) -> None:
+    """values[j] = Σ_m coefficients[m]·points[j]^m on the unit circle. Up to seven more coefficients are zeroed.
+
+    Clenshaw's recurrence b[m] = c[m] + 2·Re z·b[m+1] − b[m+2] takes one product a term, where Horner's takes four.
+    """
+    z_re, z_im, v_re, v_im = points[0], points[1], values[0], values[1]
+    top, n = padded(n_terms), padded(n_points)
+    coefficients[n_terms:top].fill(0)
     for j in range(n):
         v_re[j] = v_im[j] = 0
-    for m in range(top - 4, -1, -4):  # four terms a pass, so that arithmetic and not memory sets the speed
-        a0, a1, a2, a3 = c_re[m], c_re[m + 1], c_re[m + 2], c_re[m + 3]
-        b0, b1, b2, b3 = c_im[m], c_im[m + 1], c_im[m + 2], c_im[m + 3]
+    for m in range(top - LANES, -1, -LANES):  # eight terms a pass, so that arithmetic and not memory sets the speed
+        c = coefficients[m:]
+        c0, c1, c2, c3, c4, c5, c6, c7 = c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]
         for j in range(n):
-            x, y, re, im = z_re[j], z_im[j], v_re[j], v_im[j]
-            re, im = a3 + re * x - im * y, b3 + re * y + im * x
-            re, im = a2 + re * x - im * y, b2 + re * y + im * x
-            re, im = a1 + re * x - im * y, b1 + re * y + im * x
-            v_re[j], v_im[j] = a0 + re * x - im * y, b0 + re * y + im * x
+            x, even, odd = z_re[j] + z_re[j], v_re[j], v_im[j]
+            odd = c7 - odd + x * even
+            even = c6 - even + x * odd
+            odd = c5 - odd + x * even
+            even = c4 - even + x * odd
+            odd = c3 - odd + x * even
+            even = c2 - even + x * odd
+            odd = c1 - odd + x * even
+            v_re[j], v_im[j] = c0 - even + x * odd, odd
+    for j in range(n):
+        v_re[j], v_im[j] = v_re[j] - v_im[j] * z_re[j], v_im[j] * z_im[j]
 
 
 class HarmonicFit(Struct):
@@ -127,14 +137,26 @@ def fit_harmonics(frame: F32, f0_hz: float, fit: HarmonicFit) -> None:
     for n in range(len(frame)):
         terms[n] = f32(2) * weights[n] * (frame[n] - mean)
     circle_points(-fit.f0_hz / f32(SAMPLE_RATE), fit.n_harmonics + 1, fit.points)
-    evaluate_polynomial(fit.terms, len(frame), fit.points, fit.n_harmonics + 1, fit.amplitudes)
+    evaluate_polynomial(terms, len(frame), fit.points, fit.n_harmonics + 1, fit.amplitudes)
     fit.amplitudes[0, 0], fit.amplitudes[1, 0] = mean, 0
 
 
 @kernel
 def render_harmonics(fit: HarmonicFit, out: F32) -> None:
-    """The fitted waveform, from the frame's first sample on."""
-    circle_points(fit.f0_hz / f32(SAMPLE_RATE), len(out), fit.points)
-    evaluate_polynomial(fit.amplitudes, fit.n_harmonics + 1, fit.points, len(out), fit.values)
-    for n in range(len(out)):
-        out[n] = fit.values[0, n]
+    """The fitted waveform. About the frame's middle its cosines are even and its sines odd, so half of each serves."""
+    middle, step_turns, n = len(out) // 2, fit.f0_hz / f32(SAMPLE_RATE), fit.n_harmonics + 1
+    re, im, cosines, sines = fit.amplitudes[0], fit.amplitudes[1], fit.terms[0], fit.terms[1]
+    circle_points(step_turns * f32(middle), n, fit.points)
+    z_re, z_im = fit.points[0], fit.points[1]
+    for k in range(padded(n)):
+        cosines[k], sines[k] = re[k] * z_re[k] - im[k] * z_im[k], re[k] * z_im[k] + im[k] * z_re[k]
+    circle_points(step_turns, middle + 1, fit.points)
+    evaluate_polynomial(cosines, n, fit.points, middle + 1, fit.values)
+    even, odd, after = cosines, fit.values[1], out[middle:]
+    copy(fit.values[0, : padded(middle + 1)], even)
+    evaluate_polynomial(sines, n, fit.points, middle + 1, fit.values)
+    for j in range(len(after)):
+        after[j] = even[j] - odd[j]
+    for j in range(middle):
+        mirror = np.uint64(middle - j)
+        out[j] = even[mirror] + odd[mirror]

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from rtspeech.engine import Struct, kernel
 from rtspeech.engine.structs import F32, F32x2, F32x3
 
+LANES = 8  # the substitution runs over whole vectors, padded with zeros
 N_WINDOWS = 3  # static, velocity, acceleration
 
 
@@ -38,7 +39,8 @@ class Trajectory(Struct):
     @staticmethod
     def allocate(width: int, lookahead: int) -> "Trajectory":
         """Room for `lookahead` frames to be pushed beyond the one that is popped next."""
-        shapes = (5, width), (4, width), (lookahead + 1, 3, width), (2, width)
+        whole = -(-width // LANES) * LANES
+        shapes = (5, width), (4, width), (lookahead + 1, 3, whole), (2, whole)
         system, pending, rows, after = (np.zeros(shape, np.float32) for shape in shapes)
         return Trajectory(system, pending, rows, after)
 
@@ -82,10 +84,12 @@ def pop_frame(trajectory: Trajectory, out: F32) -> None:
         slope = system[1, d] / system[0, d]
         even[d] = (system[4, d] - slope * system[3, d]) / (system[2, d] - slope * system[1, d])
         odd[d] = system[3, d] / system[0, d] - slope * even[d]
+    slot = (newest - 2) % len(trajectory.rows)
     for t in range(newest - 2, trajectory.n_popped - 1, -1):
-        row, near, far = trajectory.rows[t % len(trajectory.rows)], after[(t + 1) & 1], after[t & 1]
-        for d in range(len(out)):
+        row, near, far = trajectory.rows[np.uint64(slot)], after[(t + 1) & 1], after[t & 1]
+        for d in range(len(far)):
             far[d] = row[0, d] - row[1, d] * near[d] - row[2, d] * far[d]
+        slot = (slot if slot else len(trajectory.rows)) - 1
     for d in range(len(out)):
         out[d] = after[trajectory.n_popped & 1, d]
     trajectory.n_popped += 1

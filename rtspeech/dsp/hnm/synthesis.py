@@ -47,7 +47,7 @@ class SynthesisTables(Struct):
 
 class SynthesisState(Struct):
     fit: HarmonicFit
-    cepstrum: F32x2
+    cepstrum: F32
     shares: F32  # of the power that is noise, every SHARE_STEP_HZ
     powers: F32  # by sinusoid
     phases: F32  # by sinusoid, in turns
@@ -147,7 +147,7 @@ def _choose_noise(state: SynthesisState, f0_hz: float) -> None:
 def _take_frame(state: SynthesisState, band_weights: F32x2, bus: SynthesisBus) -> None:
     """Copy the parameters in, each within its limits."""
     for m in range(len(bus.mel_cepstrum)):
-        state.cepstrum[0, m] = clamp(bus.mel_cepstrum[m], -CEPSTRUM_LIMIT, CEPSTRUM_LIMIT)
+        state.cepstrum[m] = clamp(bus.mel_cepstrum[m], -CEPSTRUM_LIMIT, CEPSTRUM_LIMIT)
     state.shares.fill(0 if bus.f0[0] > 0 else 1)
     for band in range(N_VOICING_BANDS if bus.f0[0] > 0 else 0):
         share = f32(1) - clamp(bus.voicing[band], 0, 1)
@@ -195,7 +195,7 @@ class HnmSynthesiser(Processor):
         )
 
     def state(self) -> SynthesisState:
-        shapes = (2, MAX_CEPSTRA), N_SHARES, MAX_HARMONICS, MAX_HARMONICS, FRAME, FRAME, TICK_SAMPLES
+        shapes = MAX_CEPSTRA, N_SHARES, MAX_HARMONICS, MAX_HARMONICS, FRAME, FRAME, TICK_SAMPLES
         cepstrum, shares, powers, phases, part, frame, tail = (np.zeros(shape, np.float32) for shape in shapes)
         return SynthesisState(HarmonicFit.allocate(FRAME), cepstrum, shares, powers, phases, part, frame, tail)
 
