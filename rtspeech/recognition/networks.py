@@ -1,30 +1,26 @@
-"""Compile what a user asks for into a `Language`. What takes long to compile is kept in the cache folder."""
+"""Compile what a user asks for into a `Language`."""
 
-import contextlib
-import hashlib
 import logging
-import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 
-from rtspeech.engine import Struct, store
-from rtspeech.engine.cache import folder
+from rtspeech.engine import Struct
 from rtspeech.engine.structs import I32, F32x2
-from rtspeech.errors import ModelError, RtspeechError, require
+from rtspeech.errors import RtspeechError, require
 from rtspeech.hmm.network import Network
 from rtspeech.hmm.network_builder import WordAutomaton, build_network
 from rtspeech.recognition import automata
 from rtspeech.recognition.arpa import load_ngram
 from rtspeech.recognition.grammar import Grammar, load_grammar
 from rtspeech.recognition.language import FILLER, LAST_OF_KEYWORD, LAST_OF_WAKE, WORD, Language
-from rtspeech.recognition.lexicon import ENGLISH, ENGLISH_PHONES
+from rtspeech.recognition.language_cache import cached
+from rtspeech.recognition.lexicon import ENGLISH_PHONES
 from rtspeech.recognition.ngram_tables import MARKERS
 from rtspeech.recognition.pronouncer import Pronouncer, UnpronounceableError
 from rtspeech.recognition.spelling import split_words
@@ -33,20 +29,10 @@ log = logging.getLogger(__name__)
 
 FilePath = str | PathLike[str]
 GrammarSource = FilePath | Iterable[str] | Grammar
-S = TypeVar("S", bound=Struct)
 
 MAX_KEYWORDS = 1000
-CACHE_BYTES = 256 << 20  # for compiled languages; the bundled n-gram makes one of 29 MB
 BIGRAM_WORDS = 5000  # the commonest words, from which the phone bigram is counted
 BIGRAM_FLOOR = 0.03  # the share of a uniform distribution in it, so that names and nonsense can be spelt
-
-_COMPILER_SOURCES = (
-    *(f"hmm/{name}" for name in ("network", "network_builder")),
-    *(f"recognition/{name}" for name in ("arpa", "automata", "language", "networks", "ngram", "ngram_tables")),
-    *(f"recognition/{name}" for name in ("lexicon", "lexicon_compiled", "letter_to_sound")),
-    *(f"recognition/{name}" for name in ("numerals", "pronouncer", "spelling")),
-)
-_in_use: weakref.WeakValueDictionary[Path, Any] = weakref.WeakValueDictionary()
 
 
 class PhoneBigram(Struct):
@@ -84,7 +70,7 @@ class LanguageCompiler:
             draft = _Draft(automata.from_ngram(ngram), [*ngram.words], pronunciations, [WORD] * len(ngram.words))
             return replace(self._compile(draft, wake), is_dictation=True)
 
-        return self._cached(Language, build, lm, wake)
+        return cached(Language, build, (self.phones, wake), [lm, self.lexicon])
 
     def commands(self, source: GrammarSource, wake: str | None = None) -> Language:
         """The sentences of a JSGF file, a file of one phrase a line, or a list of phrases."""
@@ -149,7 +135,7 @@ class LanguageCompiler:
         return pronunciations
 
     def _spotting(self, draft: _Draft, phrases: Sequence[Sequence[str]], last_role: int) -> _Draft:
-        bigram = self._cached(PhoneBigram, self._count_phone_pairs).log_p
+        bigram = cached(PhoneBigram, self._count_phone_pairs, self.phones, [self.lexicon]).log_p
         fillers: list[list[tuple[int, ...]]] = [[(phone,)] for phone in range(1, len(self.phones))]
         words = [word for phrase in phrases for word in phrase]
         roles = [role for phrase in phrases for role in [WORD] * (len(phrase) - 1) + [last_role]]
@@ -194,52 +180,11 @@ class LanguageCompiler:
         p = (1 - BIGRAM_FLOOR) * counts / counts.sum(axis=1, keepdims=True) + BIGRAM_FLOOR / (n_phones - 1)
         return PhoneBigram(np.log(p).astype(np.float32))
 
-    def _cached(self, kind: type[S], build: Callable[[], S], lm: FilePath | None = None, wake: str | None = None) -> S:
-        """What `build` makes, under a name that changes with every file that it depends on, the code included."""
-        code = [Path(__file__).parent.parent / f"{module}.py" for module in _COMPILER_SOURCES]
-        inputs = [Path(path) for path in (lm, self.lexicon) if path is not None]
-        stamps = [_stamp(path) for path in (*inputs, *sorted(ENGLISH.glob("*.rtm")))]
-        digest = hashlib.sha256(repr((self.phones, wake, lm is None, stamps)).encode())
-        for source in code:
-            digest.update(source.read_bytes())
-        path = folder() / f"{kind.__name__.lower()}_{digest.hexdigest()[:32]}.rtm"
-        if (struct := _in_use.get(path)) is None:
-            struct = _in_use[path] = _load_or_build(kind, path, build)
-        return struct
-
 
 @lru_cache(maxsize=4)
 def phone_loop(phones: tuple[str, ...]) -> Network:
     """`LanguageCompiler.phone_loop`, shared by all streams."""
     return LanguageCompiler(phones).phone_loop()
-
-
-def _stamp(path: Path) -> tuple[Path, int, int]:
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise RtspeechError(f"{path}: {error.strerror}") from None
-    return path.resolve(), status.st_size, status.st_mtime_ns
-
-
-def _load_or_build(kind: type[S], path: Path, build: Callable[[], S]) -> S:
-    with contextlib.suppress(ModelError):
-        return store.load(path, kind)
-    struct = build()
-    with contextlib.suppress(OSError, ModelError):  # the engine has already said so if the cache cannot be written
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        store.save(path, struct)
-        _evict(path)
-        return store.load(path, kind)
-    return struct
-
-
-def _evict(newest: Path) -> None:
-    room = CACHE_BYTES
-    for path in sorted(newest.parent.glob("language_*.rtm"), key=lambda each: -each.stat().st_mtime_ns):
-        room -= path.stat().st_size
-        if room < 0 and path != newest:
-            path.unlink()
 
 
 def _padded(values: I32, length: int, filling: int) -> I32:

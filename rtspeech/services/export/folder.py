@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from rtspeech.engine.c_plugin import CPlugin
@@ -61,10 +62,13 @@ def _check_replaceable(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:
-    for path, data in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(folder / path) as file:
+    """No file takes its place until all are written, so a disk that fills leaves no mixture of old and new."""
+    with ExitStack() as drafts:
+        for path, data in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            file = drafts.enter_context(atomic_write(folder / path))
             file.write(data)
+            file.flush()
 
 
 def _build(folder: Path, name: str, target: str) -> dict[str, bytes]:
