@@ -19,6 +19,7 @@ PAGES = {
 # The start of a row of docs/limits.md, and the constant that it states.
 LIMITS = {
     "A recording for training": "training.shards:MAX_SECONDS",
+    "Its text": "training.transcripts:MAX_WORDS",
     "A note for": "cli.encode:MAX_NOTE_SECONDS",
     "What `plot`": "cli.plot:MAX_SECONDS",
     "One grammar file": "recognition.jsgf_imports:MAX_CHARACTERS",

@@ -14,6 +14,8 @@ from rtspeech.training.state_graph import Pronunciations
 
 log = logging.getLogger(__name__)
 
+MAX_WORDS = 600  # more than anyone says in the longest recording; the trellis grows with them
+
 
 def phone_set(lexicon: Path | None) -> tuple[str, ...]:
     """Silence and then English's phones, unless the lexicon uses others: then it defines the language."""
@@ -34,6 +36,8 @@ def pronounce_corpus(
         try:
             if not (words := utterance.words):
                 raise UnpronounceableError("its text has no words")
+            if len(words) > MAX_WORDS:
+                raise UnpronounceableError(f"its text has more than {MAX_WORDS} words")
             pronounced.append((utterance, [phone_ids(word) for word in words]))
         except UnpronounceableError as error:
             log.warning("%s is left out: %s", utterance.audio, error)

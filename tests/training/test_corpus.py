@@ -74,10 +74,11 @@ def test_damaged_lists_are_read_or_refused(tmp_path, layout):
     assert n_read > 20
 
 
-def test_a_recording_with_no_words_is_not_learnt_as_silence(caplog):
-    utterances = [Utterance(Path("a.wav"), "", "…"), Utterance(Path("b.wav"), "", "yes")]
+@pytest.mark.parametrize(("text", "cause"), [("…", "no words"), ("yes " * 601, "more than 600")], ids=["none", "book"])
+def test_a_text_that_cannot_be_its_recordings_is_left_out(caplog, text, cause):
+    utterances = [Utterance(Path("a.wav"), "", text), Utterance(Path("b.wav"), "", "yes")]
     assert [each for each, _ in pronounce_corpus(utterances, phone_set(None))] == utterances[1:]
-    assert "a.wav is left out: its text has no words" in caplog.text
+    assert f"a.wav is left out: its text has {cause}" in caplog.text
 
 
 def test_a_long_recording_is_refused_before_its_end_is_read(tmp_path):
