@@ -29,13 +29,15 @@ from rtspeech.recognition.alignment import AlignmentError, align
 from rtspeech.recognition.confidence import N_PHRASE_TERMS, N_WORD_TERMS
 from rtspeech.recognition.grammar import compile_jsgf
 from rtspeech.recognition.recognizer import Recognizer
-from rtspeech.training.corpus import read_corpus
+from rtspeech.training.augment import at_speed
+from rtspeech.training.corpus import read_corpus, recordings_in
 
 RUN_LENGTHS = (2, 3, 5, 8)
 N_CHOICES = 10  # at each place of a random grammar
 N_TALKERS = 8
 NOISE_SECONDS = 8
 RIDGE = 0.5
+SPEEDS = (0.55, 0.65, 1.45, 1.7)  # of noise, beyond those of training
 
 
 def words_right(said: Sequence[str], found: Sequence[str]) -> list[bool]:
@@ -94,18 +96,26 @@ def utterances(recognizer: Recognizer, audio: Samples) -> Iterator[tuple[np.ndar
 
 
 class Noises:
-    """Recorded noise, white noise and babble, in about the shares that the evaluation has."""
+    """Recorded noise, white noise and babble, in about the shares that the evaluation has.
+
+    The model may have been trained on the recordings, so they are disguised by speed, and half are played backwards.
+    """
 
     def __init__(self, folder: Path, speech: Sequence[Samples]) -> None:
         self.rng = np.random.default_rng(0)
-        self.recordings = [read_audio(path) for path in sorted(folder.iterdir())[::2]]
+        paths = recordings_in(folder)
+        music = [path for path in paths if "music" in path.name]
+        self.pools = [[*map(read_audio, pool)] for pool in (music, sorted(set(paths) - set(music))[::2]) if pool]
         self.speech = np.concatenate(speech)
 
     def stretch(self, source: Samples, n: int) -> Samples:
         return source.take(self.rng.integers(len(source)) + np.arange(n), mode="wrap")
 
     def recorded(self, n: int) -> Samples:
-        noise = self.stretch(self.recordings[self.rng.integers(len(self.recordings))], n)
+        pool, speed = self.pools[self.rng.integers(len(self.pools))], self.rng.choice(SPEEDS)
+        noise = at_speed(self.stretch(pool[self.rng.integers(len(pool))], 2 * n), speed)[:n][
+            :: self.rng.choice([1, -1])
+        ]
         return noise + self.rng.normal(0, 1e-4, n).astype(np.float32)
 
     def mixed(self, audio: Samples, snr_db: float, *, loudest: bool = False) -> Samples:
@@ -148,7 +158,7 @@ def grammars(recognizer: Recognizer, clips: Sequence[tuple[Samples, str]], noise
     single_words = {text for _, text in clips if " " not in text}
     for clean, text in clips:
         said = text.split()
-        audio = noises.mixed(np.pad(clean, SAMPLE_RATE // 2), rng.uniform(6, 30), loudest=True)
+        audio = noises.mixed(np.pad(clean, SAMPLE_RATE // 2), rng.uniform(3, 24), loudest=True)
         others = sorted((single_words if len(said) == 1 and len(single_words) > N_CHOICES else vocabulary) - set(said))
         trials = [(True, [[word] for word in said]), (False, [[]] * len(said))]
         if len(said) > 2:

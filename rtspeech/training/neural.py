@@ -4,7 +4,7 @@ import copy
 import functools
 import io
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import torch
 from tqdm import tqdm
 
 from rtspeech.engine import store
-from rtspeech.engine.structs import F32x2, I16x4
+from rtspeech.engine.structs import F32, F32x2, I16x4
 from rtspeech.files import atomic_write
 from rtspeech.hmm.acoustic import NEURAL_FILE, AcousticModel
 from rtspeech.hmm.neural import N_MELS, STEP_TICKS
@@ -22,7 +22,15 @@ from rtspeech.hmm.topology import SILENCE, Topology
 from rtspeech.training.augment import Augmenter
 from rtspeech.training.corpus import Utterance
 from rtspeech.training.lattice_free import PhoneTrigram, phone_trigram, subtract_all_paths, transcript_occupancy
-from rtspeech.training.neural_data import Example, ExampleMaker, Recording, align_shard, load_aligned, tie_pairs
+from rtspeech.training.neural_data import (
+    Example,
+    ExampleMaker,
+    Recording,
+    align_shard,
+    load_aligned,
+    plain_log_mel,
+    tie_pairs,
+)
 from rtspeech.training.neural_torch import LOOKAHEAD_STEPS, N_TAPS, STEP_FRAMES, Muon, TorchNetwork
 from rtspeech.training.shards import cut_into_shards, discard_work, reading_work, run_reporting
 from rtspeech.training.transcripts import pronounce_corpus
@@ -30,7 +38,8 @@ from rtspeech.training.workers import Mapper
 
 log = logging.getLogger(__name__)
 
-MAX_COLUMNS, WIDTH, HIDDEN, N_BLOCKS = 640, 256, 448, 7
+MAX_COLUMNS = 640
+SHAPE = (256, 448, 7)  # the width, the hidden width and the number of blocks
 BATCH_STEPS = 3400  # 100 s of speech
 MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY = 0.012, 0.004, 0.02
 WARM_UP_BATCHES, DECAY_SHARE, LAST_RATE = 40, 0.65, 0.02  # the rate falls linearly over the last share of training
@@ -51,15 +60,21 @@ def train_network(
     rooms: Path | None = None,
     lexicon: Path | None = None,
     mapper: Mapper = map,
+    shape: tuple[int, int, int] | None = None,
+    log_mel_of: Callable[[F32], F32x2] | None = None,
 ) -> None:
-    """Write a model into `folder` at every checkpoint. Called again, with any `epochs`, it goes on from the last."""
+    """Write a model into `folder` at every checkpoint. Called again, with any `epochs`, it goes on from the last.
+
+    A model that is trained on another `log_mel_of` than the plain one serves only to compare front ends.
+    """
     shards = cut_into_shards(pronounce_corpus(utterances, aligner.phones, lexicon), folder, aligner.folder)
     run_reporting(mapper, functools.partial(align_shard, model=aligner), shards, "Aligning")
     recordings, stats = load_aligned(shards)
     sample = [recordings[i] for i in np.random.default_rng(0).permutation(len(recordings))[:SAMPLE_RECORDINGS]]
-    maker = ExampleMaker(Augmenter([each.audio for each in sample], noises, rooms), sample, LOOKAHEAD_STEPS)
+    augmenter = Augmenter([each.audio for each in sample], noises, rooms)
+    maker = ExampleMaker(augmenter, sample, LOOKAHEAD_STEPS, log_mel_of or plain_log_mel())
     tied = tie_pairs(stats, len(aligner.phones), np.array(1e-4), MAX_COLUMNS)
-    trainer = _Trainer(tied, recordings)
+    trainer = _Trainer(tied, recordings, shape or SHAPE)
     checkpoint = shards[0].stem.with_name("checkpoint.pt")
     if checkpoint.exists():
         with reading_work(checkpoint):
@@ -95,7 +110,7 @@ def _columns(tied: I16x4, phones: np.ndarray) -> np.ndarray:
 
 
 class _Trainer:
-    def __init__(self, tied: I16x4, recordings: Sequence[Recording]) -> None:
+    def __init__(self, tied: I16x4, recordings: Sequence[Recording], shape: tuple[int, int, int]) -> None:
         torch.manual_seed(0)
         torch.set_flush_denormal(True)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -103,7 +118,7 @@ class _Trainer:
         self._trigram: PhoneTrigram = phone_trigram((each.phones for each in recordings), tied[:, :, SILENCE, 0])
         ticks = 1 + sum(np.bincount(_columns(tied, r.phones), np.diff(r.edges), n_columns) for r in recordings)
         self._log_prior = torch.tensor(np.log(ticks / np.sum(ticks)), dtype=torch.float32)
-        self.network = TorchNetwork(n_columns, WIDTH, HIDDEN, N_BLOCKS).to(self._device)
+        self.network = TorchNetwork(n_columns, *shape).to(self._device)
         self.average = copy.deepcopy(self.network).requires_grad_(False)
         matrices = self.network.matrices()
         others = [p for p in self.network.parameters() if not any(p is matrix for matrix in matrices)]

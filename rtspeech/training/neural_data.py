@@ -1,7 +1,7 @@
 """What the network learns from: aligned recordings, made into fresh features and labels in every epoch."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -95,11 +95,24 @@ def tie_pairs(stats: F64x2, n_phones: int, variance_floor: F64, max_columns: int
     return np.repeat(tied, n_phones, axis=2)
 
 
+def plain_log_mel() -> Callable[[F32], F32x2]:
+    pipeline = Pipeline([Spectrum(), LogMel(n_mels=N_MELS)])
+    return lambda samples: pipeline.process(samples)["log_mel"]
+
+
 class ExampleMaker:
-    def __init__(self, augmenter: Augmenter, sample: Sequence[Recording], lookahead_steps: int) -> None:
+    """`log_mel_of` is the front end."""
+
+    def __init__(
+        self,
+        augmenter: Augmenter,
+        sample: Sequence[Recording],
+        lookahead_steps: int,
+        log_mel_of: Callable[[F32], F32x2],
+    ) -> None:
         self._augmenter, self._tail = augmenter, lookahead_steps * STEP_SAMPLES
-        self._front_end = Pipeline([Spectrum(), LogMel(n_mels=N_MELS)])
-        log_mels = [self._front_end.process(recording.audio)["log_mel"] for recording in sample]
+        self._log_mel_of = log_mel_of
+        log_mels = [log_mel_of(recording.audio) for recording in sample]
         self.prior: MeanPrior = fit_prior(log_mels, np.full(N_MELS, 1 / N_MELS, np.float32))
         self._normaliser = Pipeline([MeanNormaliser(self.prior, "log_mel")], inputs=["log_mel"])
 
@@ -124,7 +137,7 @@ class ExampleMaker:
         return examples
 
     def _frames(self, samples: F32, rng: np.random.Generator) -> F32x2:
-        log_mel = self._front_end.process(np.pad(samples, (0, self._tail)))["log_mel"]
+        log_mel = self._log_mel_of(np.pad(samples, (0, self._tail)))
         if rng.random() < WARM_MEAN:  # as in a stream that has already heard this talker
             self._normaliser.push(log_mel[: len(samples) // (FRAME_TICKS * TICK_SAMPLES)])
         frames = self._normaliser.process(log_mel)["normalised"]

@@ -99,7 +99,7 @@ def test_the_network_learns_the_phones(corpus, trained, tmp_path, monkeypatch):
     pytest.importorskip("torch")
     from rtspeech.training import neural
 
-    for name, value in {"WIDTH": 32, "HIDDEN": 64, "N_BLOCKS": 3, "BATCH_STEPS": 300, "WARM_UP_BATCHES": 5}.items():
+    for name, value in {"SHAPE": (32, 64, 3), "BATCH_STEPS": 300, "WARM_UP_BATCHES": 5}.items():
         monkeypatch.setattr(neural, name, value)
     arguments = ["train", "network", corpus, "-o", tmp_path, "--aligner", trained, "--lexicon", corpus / "lexicon.txt"]
     assert CliRunner().invoke(main, [*map(str, arguments), "--epochs", "25"], catch_exceptions=False).exit_code == 0
