@@ -6,12 +6,12 @@ import random
 import tempfile
 import time
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from bench import sets
+from bench.engine import least_seconds
 from rtspeech.recognition.arpa import load_ngram, save_ngram
 from rtspeech.recognition.grammar import load_grammar
 from rtspeech.recognition.letter_to_sound import guess
@@ -28,15 +28,6 @@ from rtspeech.training.ngram_text import number_words, renumber
 HELD_OUT_ONE_IN = 20
 
 
-def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def report_ngram(sentences: list[str]) -> None:
     lm = load_ngram()
     tokens = renumber(*number_words(sentence.lower().split() for sentence in sentences), lm.words)
@@ -45,10 +36,10 @@ def report_ngram(sentences: list[str]) -> None:
     perplexity = math.exp(-text_log_p(lm, tokens) / n_predicted)
     print(f"n-gram: {len(lm.words) - 2:,} words, perplexity {perplexity:.0f}, {unknown:.1%} of words unknown")
     scattered = np.random.default_rng(0).choice(tokens[tokens > START], 1_000_000)
-    look_up = cpu_seconds(lambda: text_log_p(lm, scattered)) / len(scattered)
-    print(f"  load {cpu_seconds(load_ngram) * 1e3:.0f} ms; look-up {look_up * 1e9:.0f} ns, on words in random order")
+    look_up = least_seconds(lambda: text_log_p(lm, scattered)) / len(scattered)
+    print(f"  load {least_seconds(load_ngram) * 1e3:.0f} ms; look-up {look_up * 1e9:.0f} ns, on words in random order")
     pronouncer = Pronouncer()
-    whole = cpu_seconds(lambda: [pronouncer.phone_ids(word) for word in lm.words[2:]], 1)
+    whole = least_seconds(lambda: [pronouncer.phone_ids(word) for word in lm.words[2:]], 1)
     print(f"lexicon: {whole / len(lm.words) * 1e6:.0f} µs a word")
     print(f"English files: {sum(file.stat().st_size for file in ENGLISH.iterdir()) / 1e6:.1f} MB")
 
@@ -60,25 +51,25 @@ def report_arpa() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "lm.arpa.gz"
         save_ngram(tables, path)
-        print(f"ARPA: {cpu_seconds(lambda: load_ngram(path), 1) / n_ngrams * 1e6:.1f} s a million n-grams, gzipped")
+        print(f"ARPA: {least_seconds(lambda: load_ngram(path), 1) / n_ngrams * 1e6:.1f} s a million n-grams, gzipped")
 
 
 def report_grammars() -> None:
     coffee = sets.data_folder() / "commands" / "coffee.gram"
-    print(f"coffee grammar: {cpu_seconds(lambda: load_grammar(coffee)) * 1e3:.1f} ms")
+    print(f"coffee grammar: {least_seconds(lambda: load_grammar(coffee)) * 1e3:.1f} ms")
     words, rng = load_ngram().words[2:], random.Random(0)
     for n_phrases in (10, 10_000, 100_000):
         phrases = [" ".join(rng.choices(words, k=rng.randint(2, 6))) for _ in range(n_phrases)]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "phrases.gram"
             path.write_text(f"#JSGF V1.0; grammar phrases; public <p> = ({' | '.join(phrases)}) {{slot}};", "utf-8")
-            as_list, as_jsgf = (cpu_seconds(lambda s=source: load_grammar(s), 1) for source in (phrases, path))
+            as_list, as_jsgf = (least_seconds(lambda s=source: load_grammar(s), 1) for source in (phrases, path))
         print(f"{n_phrases:,} phrases: {as_list * 1e3:.1f} ms as a list, {as_jsgf * 1e3:.1f} ms as JSGF")
 
 
 def report_text(sentences: list[str]) -> None:
     reader, text = TextReader(), ". ".join(sentences).lower()
-    whole = cpu_seconds(lambda: [labels(phrase, [False] * len(phrase)) for phrase in reader.read(text)])
+    whole = least_seconds(lambda: [labels(phrase, [False] * len(phrase)) for phrase in reader.read(text)])
     print(f"text to labels: {whole / len(text.split()) * 1e6:.0f} µs a word")
 
 

@@ -48,7 +48,7 @@ LIMITS = {
     "Connections": "services.limits:Limits.connections",
     "Time without": "services.limits:Limits.idle_seconds",
     "A message": "services.limits:Limits.message_bytes",
-    "Channels": "services.hosting:MAX_CHANNELS",
+    "Channels": "services.client_audio:MAX_CHANNELS",
     "A client's phrase list": "services.vosk_protocol:MAX_PHRASE_WORDS",
     "A text to speak": "services.wyoming_server:MAX_TEXT_CHARACTERS",
     "A packet |": "vocoder.packet:MAX_PACKET_BYTES",

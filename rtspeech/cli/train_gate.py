@@ -4,15 +4,14 @@ from pathlib import Path
 
 import click
 
+from rtspeech.cli.corpus_options import FOLDER
 from rtspeech.cli.extras import needs_extra
 from rtspeech.cli.outputs import check_output
 
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-
 
 @click.command("gate")
-@click.argument("speech", type=_FOLDER)
-@click.argument("noise", type=_FOLDER)
+@click.argument("speech", type=FOLDER)
+@click.argument("noise", type=FOLDER)
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="NAME.rtm.")
 @click.option("--batches", default=1500, show_default=True, type=click.IntRange(100))
 def command(speech: Path, noise: Path, output: Path, batches: int) -> None:

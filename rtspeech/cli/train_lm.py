@@ -5,22 +5,23 @@ from pathlib import Path
 
 import click
 
+from rtspeech.cli.corpus_options import PATH, lexicon_option
 from rtspeech.cli.outputs import check_output, check_spares, input_identities
 
 
 @click.command("lm")
-@click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="NAME.arpa[.gz], or NAME.rtm.")
+@click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=PATH)
+@click.option("-o", "--output", required=True, type=PATH, help="NAME.arpa[.gz], or NAME.rtm.")
 @click.option("--order", default=3, show_default=True, type=click.IntRange(1, 10), help="Words in the longest n-gram.")
 @click.option("--max-words", default=58_000, show_default=True, type=click.IntRange(1, 1_000_000))
 @click.option("--max-ngrams", default=1_580_000, show_default=True, type=click.IntRange(1), help="Prune to this size.")
-@click.option("--lexicon", type=click.Path(path_type=Path), help="Your own pronunciations, in CMUdict's form.")
+@lexicon_option
 @click.option(
     "--words",
     "word_lists",
     metavar="FILE USES",
     multiple=True,
-    type=(click.Path(path_type=Path), click.IntRange(1, 1000)),
+    type=(PATH, click.IntRange(1, 1000)),
     help="Words that must be known, each as if the text used it so many more times.",
 )
 def command(

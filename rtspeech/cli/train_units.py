@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from rtspeech.cli.train_voice import N_CEPSTRA, corpus_options
+from rtspeech.cli.corpus_options import corpus_options
+from rtspeech.cli.train_voice import N_CEPSTRA
 from rtspeech.cli.worker_options import worker_options
 from rtspeech.errors import RtspeechError
 from rtspeech.training.workers import Mapper

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from rtspeech.cli.train_voice import corpus_options
+from rtspeech.cli.corpus_options import PATH, corpus_options
 
 STUDIO_RECORDINGS = 300
 
@@ -16,7 +16,7 @@ STUDIO_RECORDINGS = 300
     "--studio",
     multiple=True,
     metavar="CORPUS",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help=f"Clear speech to give the voice its diction: {STUDIO_RECORDINGS} recordings of each speaker at most.",
 )
 def command(

@@ -1,30 +1,14 @@
 """`rtspeech train voice`."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
+from rtspeech.cli.corpus_options import corpus_options
 from rtspeech.cli.worker_options import worker_options
 from rtspeech.training.workers import Mapper
 
 N_CEPSTRA = 32
-
-
-def corpus_options(function: Callable[..., None]) -> Callable[..., None]:
-    """What `train voice` and `train vocoder` share."""
-    for decorator in (
-        click.option("--lexicon", type=click.Path(path_type=Path), help="Your own pronunciations, in CMUdict's form."),
-        click.option(
-            "--model", default="tiny", show_default=True, metavar="NAME|PATH", help="The GMM-HMM to align with."
-        ),
-        click.option(
-            "-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder."
-        ),
-        click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=click.Path(path_type=Path)),
-    ):
-        function = decorator(function)
-    return function
 
 
 @click.command("voice")

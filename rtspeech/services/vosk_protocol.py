@@ -13,7 +13,8 @@ from websockets.asyncio.server import ServerConnection
 
 from rtspeech.recognition.results import Result
 from rtspeech.recognition.spelling import split_words
-from rtspeech.services.hosting import ClientError, Host, Listener, accepted
+from rtspeech.services.client_audio import Listener, accepted
+from rtspeech.services.hosting import ClientError, Host
 
 MAX_PHRASE_WORDS = 10_000
 LONE_WORD_WEIGHT = 0.1  # beside 1 for a whole phrase

@@ -17,7 +17,8 @@ from rtspeech import __version__
 from rtspeech.audio import SAMPLE_RATE
 from rtspeech.audio.conditioning import to_int16
 from rtspeech.errors import RtspeechError
-from rtspeech.services.hosting import ClientError, Host, Listener, accepted
+from rtspeech.services.client_audio import Listener, accepted
+from rtspeech.services.hosting import ClientError, Host
 from rtspeech.synthesis.synthesizer import Synthesizer
 
 MAX_TEXT_CHARACTERS = 10_000
