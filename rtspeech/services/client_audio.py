@@ -1,5 +1,7 @@
 """One client's stream of audio, recognised on the server's workers."""
 
+import asyncio
+
 import numpy as np
 
 from rtspeech.audio.conditioning import Samples, to_mono
@@ -10,6 +12,7 @@ from rtspeech.services.hosting import ClientError, Host
 MAX_CHANNELS = 8
 # A long message takes its turn at the workers in slices, so that it cannot hold up the live streams.
 SLICE_SECONDS = 0.5
+BRIEF_SECONDS = 0.01  # so little audio costs less to recognise than to hand to a worker
 
 
 class Listener:
@@ -31,6 +34,9 @@ class Listener:
         whole = len(pcm) - len(pcm) % frame_bytes
         pcm, self._unfinished = pcm[:whole], pcm[whole:]
         self.seconds += whole / frame_bytes / self._rate
+        if whole <= self._rate * BRIEF_SECONDS * frame_bytes:
+            await asyncio.sleep(0)  # other clients still get their turn
+            return self._recognise(pcm)
         step = int(self._rate * SLICE_SECONDS) * frame_bytes
         results: list[Result] = []
         for first in range(0, whole, step):
