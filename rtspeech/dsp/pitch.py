@@ -28,6 +28,8 @@ from rtspeech.errors import require
 
 BUNDLED_SCORER = Path(__file__).parents[1] / "models" / "pitch" / "scorer.rtm"
 N_HIDDEN = 64
+SWITCH_COST = f32(4)  # of a change of voicing
+JUMP_COST = f32(8)  # for each unit of log F0
 N_STATES = N_CANDIDATES + 1
 DECISION_LAG_TICKS = 4
 N_KEPT = DECISION_LAG_TICKS + 1
@@ -54,8 +56,6 @@ class PitchModel(Struct):
     filters: F32x2
     scorer: CandidateScorer
     voicing_bias: float
-    switch_cost: float
-    jump_cost: float
 
 
 class PitchState(Struct):
@@ -104,8 +104,8 @@ def _extend_paths(state: PitchState, model: PitchModel, tick: int) -> int:
             continue
         log_f0[j] = log(f0_hz[j])
         for i in range(N_STATES):
-            jump = min(model.jump_cost * abs(log_f0[j] - log_before[i]), f32(2) * model.switch_cost)
-            cost = before[i] + (jump if (i > 0) == (j > 0) else model.switch_cost)
+            jump = min(JUMP_COST * abs(log_f0[j] - log_before[i]), f32(2) * SWITCH_COST)
+            cost = before[i] + (jump if (i > 0) == (j > 0) else SWITCH_COST)
             if cost < costs[j]:
                 costs[j], came_from[j] = cost, i
         if j:
@@ -128,8 +128,6 @@ class PitchTracker(Processor):
     source: str = "audio"
     output: str = "f0"
     voicing_bias: float = 1.5  # added to the log odds of voicing: more finds more voiced frames, true and false
-    switch_cost: float = 4.0  # of a change of voicing
-    jump_cost: float = 8.0  # for each unit of log F0
     scorer: Path = BUNDLED_SCORER
     lookahead = CANDIDATE_DELAY_TICKS + DECISION_LAG_TICKS
 
@@ -137,9 +135,7 @@ class PitchTracker(Processor):
         return {"audio": reads_audio(2, self.source), "f0": Writes(self.output, 1)}
 
     def model(self) -> PitchModel:
-        return PitchModel(
-            band_filters(), _load_scorer(self.scorer), self.voicing_bias, self.switch_cost, self.jump_cost
-        )
+        return PitchModel(band_filters(), _load_scorer(self.scorer), self.voicing_bias)
 
     def state(self) -> PitchState:
         shapes = (2, N_HIDDEN), (2, N_STATES), (2, N_STATES), (N_KEPT, N_STATES)

@@ -24,7 +24,6 @@ FRAME_TICKS = 2  # recognition features come every 10 ms
 class SpectrumModel(Struct):
     window: F32
     fft: FftPlan
-    pre_emphasis: float
 
 
 class SpectrumState(Struct):
@@ -40,8 +39,8 @@ class SpectrumBus(Bus):
 
 
 @functools.cache
-def spectrum_model(pre_emphasis: float = PRE_EMPHASIS) -> SpectrumModel:
-    return SpectrumModel(np.hamming(WINDOW_SAMPLES).astype(np.float32), fft_plan(N_FFT), pre_emphasis)
+def spectrum_model() -> SpectrumModel:
+    return SpectrumModel(np.hamming(WINDOW_SAMPLES).astype(np.float32), fft_plan(N_FFT))
 
 
 def spectrum_state() -> SpectrumState:
@@ -53,7 +52,7 @@ def spectrum_state() -> SpectrumState:
 def power_spectrum(state: SpectrumState, model: SpectrumModel, audio: F32, power: F32) -> None:
     """Of the window in the middle of `audio`, which must be at least two samples longer."""
     start = (len(audio) - WINDOW_SAMPLES) // 2
-    samples, previous, frame, emphasis = audio[start:], audio[start - 1 :], state.frame, model.pre_emphasis
+    samples, previous, frame, emphasis = audio[start:], audio[start - 1 :], state.frame, f32(PRE_EMPHASIS)
     total = f32(0)
     for n in range(WINDOW_SAMPLES):
         frame[n] = samples[n] - emphasis * previous[n]
@@ -70,7 +69,6 @@ class Spectrum(Processor):
     source: str = "audio"
     target: str = "power"
     period: int = FRAME_TICKS
-    pre_emphasis: float = PRE_EMPHASIS
 
     @property
     def lookahead(self) -> int:
@@ -82,7 +80,7 @@ class Spectrum(Processor):
         return {"audio": audio, "power": Writes(self.target, N_BINS)}
 
     def model(self) -> SpectrumModel:
-        return spectrum_model(self.pre_emphasis)
+        return spectrum_model()
 
     def state(self) -> SpectrumState:
         return spectrum_state()

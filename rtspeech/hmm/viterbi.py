@@ -81,7 +81,7 @@ def _move_within_phones(search: Search, allophones: Allophones, scores: F32) -> 
         keys[kept], peaks[kept], lookahead[kept] = key, peak, anticipated
         best = max(best, peak)
         kept += np.uint64(peak >= best - width)
-    tokens.count, trace.count = kept, record
+    tokens.count, trace.count = int(kept), int(record)
     search.best = best
     search.floor = floor - shift
 

@@ -13,27 +13,21 @@ from rtspeech.dsp.fastmath import largest
 from rtspeech.engine import (
     OK,
     TICK_SECONDS,
-    Bus,
-    Events,
     Port,
     Processor,
     Reads,
-    Struct,
     WritesEvents,
     copy,
     kernel,
-    new_event,
-    publish,
 )
 from rtspeech.engine.structs import F32
 from rtspeech.errors import RtspeechError, require
-from rtspeech.hmm.allophones import Allophones, group_allophones
-from rtspeech.hmm.network import NONE, PAUSE, Network, can_end, label_at
+from rtspeech.hmm.allophones import group_allophones
+from rtspeech.hmm.network import NONE, PAUSE, can_end, label_at
 from rtspeech.hmm.topology import SILENCE
 from rtspeech.hmm.viterbi import advance, restart
-from rtspeech.hmm.viterbi_commit import best_token, commit, finish, is_crowded, last_record, list_best_path, phone_in
-from rtspeech.hmm.viterbi_state import DEAD, Search, allophone_of
-from rtspeech.hmm.viterbi_trace import entry_frame, previous
+from rtspeech.hmm.viterbi_commit import best_token, is_crowded
+from rtspeech.hmm.viterbi_state import DEAD, Search
 from rtspeech.recognition import word_events as event
 from rtspeech.recognition.confidence import begin_word
 from rtspeech.recognition.gate import FRAME_DB, LEVEL_WIDTH, LOG_ODDS, NOISE_DB
@@ -45,21 +39,15 @@ from rtspeech.recognition.utterance import (
     Listener,
     Utterance,
     add_to_total,
-    conclude,
-    forget,
-    send,
-    send_partial,
     speech_between,
-    take_committed,
 )
+from rtspeech.recognition.word_publishing import LAG_TICKS, SPOTTING_LAG_TICKS, settle
+from rtspeech.recognition.word_state import WordBus, WordModel, WordState, has_rival, speech_end
 
 if TYPE_CHECKING:
     from rtspeech.hmm.acoustic import AcousticModel
 
 SWEEP_TICKS = 18  # between commitments, and so between partial results
-LAG_TICKS = 400  # a word is committed within two seconds; rival paths hardly ever live longer
-SPOTTING_LAG_TICKS = 80
-ALIGNMENT_LAG_TICKS = 60
 PATIENCE_TICKS = 200  # a pause ends an utterance up to this much later if the rival still hears speech in it
 UNEXPLAINED_SPEECH = 10.0  # nats that the rival gains on silence, over one pause's length, if someone talks
 FAINT_SPEECH = 2.0  # and if someone may: a word that noise has masked looks like a pause
@@ -84,42 +72,6 @@ class Endpoints:
                 raise RtspeechError(f"the endpoint {name} must be from 0.05 to 3600 seconds, not {seconds}")
 
 
-class WordModel(Struct):
-    listeners: tuple[Listener, ...]  # two: the one in use, and room for the next
-    wanted: int  # the one to use from the next utterance on
-    allophones: Allophones
-    rival: Network
-    pause: int  # the endpoints, in frames
-    dictation_pause: int
-    hesitation: int
-    after_wake: int
-    garbage_cost: float  # a frame
-    sends_alignment: bool
-
-
-class WordState(Struct):
-    search: Search
-    rival: Search
-    utterance: Utterance
-    scores: F32  # as the main search sees them
-    active: int = NONE  # the listener in use
-    started: int = 0  # the frame of the last restart
-    heard_from: int = NONE  # the frame from which the rival has heard speech since then
-    aligned: int = 0  # the frame up to which the alignment has been published
-
-
-class WordBus(Bus):
-    scores: F32
-    level: F32
-    words: Events
-    alignment: Events
-
-
-@kernel
-def _has_rival(listener: Listener) -> bool:
-    return listener.language.spots or not listener.language.is_dictation
-
-
 @kernel
 def _begin(state: WordState, model: WordModel, frame: int) -> None:
     listener, utterance = model.listeners[model.wanted], state.utterance
@@ -141,9 +93,9 @@ def _follow(state: WordState, model: WordModel, listener: Listener, scores: F32)
     would otherwise be forced into words.
     """
     allophones, language = model.allophones, listener.language
-    if _has_rival(listener):
+    if has_rival(listener):
         advance(state.rival, model.rival, allophones, scores)
-    reference, silence = state.rival.best if _has_rival(listener) else largest(scores), DEAD
+    reference, silence = state.rival.best if has_rival(listener) else largest(scores), DEAD
     copy(scores, state.scores)
     for column in allophones.columns[allophones.of_pair[SILENCE, SILENCE]]:
         silence = max(silence, scores[column] + allophones.log_stay[column])
@@ -155,23 +107,11 @@ def _follow(state: WordState, model: WordModel, listener: Listener, scores: F32)
 
 
 @kernel
-def _speech_end(search: Search, network: Network, allophones: Allophones, committed_end: int) -> int:
-    """The frame at which the best path last left speech: now if it has not, and NONE if it has held none."""
-    token, trace = best_token(search), search.trace
-    if phone_in(allophones, search.tokens.key[token]) != SILENCE:
-        return search.frame
-    record = last_record(search, token)
-    while record > trace.n_committed and label_at(network, trace.key[record]) == PAUSE:
-        record = previous(trace, record)
-    return trace.end[record] if record > trace.n_committed else committed_end
-
-
-@kernel
 def _is_over(state: WordState, model: WordModel, listener: Listener) -> bool:
     """The endpoint rules."""
     search, utterance, language = state.search, state.utterance, listener.language
     now, key = search.frame, search.tokens.key[best_token(search)]
-    end = _speech_end(search, language.network, model.allophones, utterance.last_end)
+    end = speech_end(search, language.network, model.allophones, utterance.last_end)
     unexplained = 0.0 if language.is_dictation else speech_between(utterance, now - model.pause, now, now)
     if state.heard_from == NONE and unexplained > UNEXPLAINED_SPEECH:
         state.heard_from = max(now - model.pause, state.started)
@@ -192,82 +132,6 @@ def _is_over(state: WordState, model: WordModel, listener: Listener) -> bool:
         wait = model.after_wake
     doubt = min(max((unexplained - FAINT_SPEECH) / (UNEXPLAINED_SPEECH - FAINT_SPEECH), 0.0), 1.0)
     return now - end >= wait + int(doubt * PATIENCE_TICKS) // listener.period
-
-
-@kernel
-def _send_alignment(state: WordState, model: WordModel, period: int, events: Events, horizon: int) -> None:
-    """Publish the HMM states of the best path as far as it is committed, or its phones end by `horizon`."""
-    trace, columns = state.search.trace, model.allophones.columns
-    for record in list_best_path(state.search)[1:]:
-        if trace.end[record] > horizon and record > trace.n_committed:
-            break
-        for hmm_state in range(columns.shape[1]):
-            is_last = hmm_state + 1 == columns.shape[1]
-            end = trace.end[record] if is_last else entry_frame(trace, record, hmm_state + 1)
-            if end > state.aligned:
-                row = new_event(events)
-                row[0], row[1], row[2] = (
-                    columns[allophone_of(trace.key[record]), hmm_state],
-                    state.aligned * period,
-                    end * period,
-                )
-                publish(events)
-                state.aligned = end
-
-
-@kernel
-def _take_rival(state: WordState, model: WordModel, listener: Listener, events: Events) -> None:
-    trace = state.rival.trace
-    for record in range(1, trace.n_committed + 1):
-        phone = phone_in(model.allophones, trace.key[record])
-        if phone != SILENCE and (state.utterance.is_awake or not listener.language.spots):
-            start, end = trace.end[record - 1] * listener.period, trace.end[record] * listener.period
-            send(events, listener, event.RIVAL, phone, start, end)
-
-
-@kernel
-def _judge(state: WordState, listener: Listener, events: Events, last_state: int) -> None:
-    """Say what the stretch since the last restart was."""
-    utterance, language, now = state.utterance, listener.language, state.search.frame
-    if language.spots and not utterance.is_awake:
-        forget(utterance, listener, events)
-    elif utterance.phrase.n_words > 0:
-        rule = language.final_rule[last_state] if last_state != NONE and len(language.final_rule) else NONE
-        verdict = event.ACCEPTED if language.is_dictation or rule != NONE else event.UNFINISHED
-        conclude(utterance, listener, events, rule, verdict, now)
-    elif utterance.is_awake or state.heard_from != NONE:
-        first = utterance.last_end if utterance.is_awake else state.heard_from
-        utterance.phrase.start, utterance.phrase.end = first * listener.period, now * listener.period
-        conclude(utterance, listener, events, NONE, event.ONLY_WAKE if utterance.is_awake else event.OUTDONE, now)
-    else:
-        forget(utterance, listener, events)
-
-
-@kernel
-def _settle(state: WordState, model: WordModel, listener: Listener, bus: WordBus, is_over: bool) -> None:
-    """Commit what can be, or at an endpoint everything, and publish it."""
-    search, utterance, language, now = state.search, state.utterance, listener.language, state.search.frame
-    is_spotting = language.spots and not utterance.is_awake
-    last_state = NONE
-    if is_over:
-        # With no word on the best path, the best sentence would be one made of noise.
-        has_speech = _speech_end(search, language.network, model.allophones, utterance.last_end) != NONE
-        last_state = finish(search, language.network, model.allophones, has_speech)
-    else:
-        commit(search, model.allophones, now - (SPOTTING_LAG_TICKS if is_spotting else LAG_TICKS) // listener.period)
-    if _has_rival(listener):
-        commit(state.rival, model.allophones, now if is_over else now - SPOTTING_LAG_TICKS // listener.period)
-        _take_rival(state, model, listener, bus.words)
-    take_committed(utterance, listener, search, bus.words)
-    if utterance.is_awake:
-        search.weights.hesitation = listener.hesitation_bonus
-    if model.sends_alignment:
-        horizon = now if is_over else now - ALIGNMENT_LAG_TICKS // listener.period
-        _send_alignment(state, model, listener.period, bus.alignment, horizon)
-    if is_over:
-        _judge(state, listener, bus.words, last_state)
-    elif not is_spotting:
-        send_partial(utterance, listener, search, bus.words)
 
 
 @dataclass(frozen=True)
@@ -361,7 +225,7 @@ class WordSearch(Processor):
             is_over = _is_over(state, model, listener)
         is_due = bus.tick % SWEEP_TICKS < listener.period
         if is_over or is_due or is_crowded(search) or is_crowded(state.rival):
-            _settle(state, model, listener, bus, is_over)
+            settle(state, model, listener, bus, is_over)
         if is_over:
             _begin(state, model, search.frame)
         return OK

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from rtspeech.errors import RtspeechError
-from rtspeech.recognition.word_search import LAG_TICKS, Endpoints
+from rtspeech.recognition.word_publishing import LAG_TICKS
+from rtspeech.recognition.word_search import Endpoints
 from tests.recognition.jsgf_oracle import parses
 from tests.recognition.scripted import COMPILER, FRAME_SECONDS, PERIOD, Stream, phone_track, scores_of
 

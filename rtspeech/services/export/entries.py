@@ -13,7 +13,7 @@ from rtspeech.engine.rings import (
 from rtspeech.engine.runner import FINISHED, STARVED, Stream, run
 from rtspeech.engine.structs import I64x2, Kind, layout
 from rtspeech.recognition.word_events import LANGUAGE
-from rtspeech.recognition.word_search import WordModel, WordState
+from rtspeech.recognition.word_state import WordModel, WordState
 from rtspeech.services.export.image import CHUNK, SEARCH_WORDS, Image, Session
 
 # What a pull returns in place of a count.

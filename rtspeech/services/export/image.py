@@ -17,7 +17,8 @@ from rtspeech.engine.structs import F32, I32, I64, U8, I64x2, layout, layout_tex
 from rtspeech.engine.tables import Block
 from rtspeech.recognition.language import Language
 from rtspeech.recognition.settings import SearchSettings
-from rtspeech.recognition.word_search import WordModel, WordSearch
+from rtspeech.recognition.word_search import WordSearch
+from rtspeech.recognition.word_state import WordModel
 from rtspeech.services.application import Application, Content
 
 MAGIC = int.from_bytes(b"RTSIMAGE", "little")
