@@ -4,7 +4,8 @@ import sys
 from collections import Counter
 from itertools import islice
 
-from rtspeech.recognition.spelling import numbered_lines, split_words
+from rtspeech.recognition.spelling import split_words
+from rtspeech.recognition.text_files import numbered_lines
 from rtspeech.vocoder.text import N_GROUPS
 
 EVERY = 10  # lines; that is plenty to rank a few thousand words

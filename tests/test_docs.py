@@ -30,7 +30,7 @@ LIMITS = {
     "Keywords": "recognition.networks:MAX_KEYWORDS",
     "A word that no": "recognition.pronouncer:MAX_WORD_CHARACTERS",
     "Pronunciations": "recognition.lexicon:MAX_LISTED_VARIANTS",
-    "A line": "recognition.spelling:MAX_LINE_CHARACTERS",
+    "A line": "recognition.text_files:MAX_LINE_CHARACTERS",
     "Order": "recognition.ngram_tables:MAX_ORDER",
     "Words |": "recognition.ngram_tables:MAX_WORDS",
     "N-grams": "recognition.arpa:MAX_NGRAMS",

@@ -33,7 +33,7 @@ def command(
     from rtspeech.hmm.acoustic import load_acoustic_model
     from rtspeech.recognition.alignment import AlignmentError, align
     from rtspeech.recognition.pronouncer import UnpronounceableError
-    from rtspeech.recognition.spelling import numbered_lines
+    from rtspeech.recognition.text_files import numbered_lines
 
     if text is not None and text_file is not None:
         raise click.UsageError("choose one of --text and --text-file")

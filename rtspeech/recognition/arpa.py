@@ -15,7 +15,8 @@ from rtspeech.hmm.network import MAX_EDGES
 from rtspeech.recognition.lexicon import ENGLISH
 from rtspeech.recognition.ngram import NGram, compile_ngram
 from rtspeech.recognition.ngram_tables import END, MARKERS, MAX_ORDER, MAX_WORDS, NGramTables, index_ngrams
-from rtspeech.recognition.spelling import TextError, canonical, numbered_lines
+from rtspeech.recognition.spelling import canonical
+from rtspeech.recognition.text_files import TextError, numbered_lines
 
 MAX_NGRAMS = MAX_EDGES  # each takes at least one edge of the search's network
 LOG10_ZERO = -99.0  # the format's stand-in for a probability of zero

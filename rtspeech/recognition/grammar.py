@@ -14,7 +14,8 @@ from rtspeech.recognition.grammar_states import State, build_states
 from rtspeech.recognition.index_checks import check_indices, check_offsets
 from rtspeech.recognition.jsgf import Choice, Rule, Sequence
 from rtspeech.recognition.jsgf_imports import SUFFIXES, public_rules, read_grammar_text
-from rtspeech.recognition.spelling import TextError, split_words
+from rtspeech.recognition.spelling import split_words
+from rtspeech.recognition.text_files import TextError
 
 PHRASE_RULE = "phrase"  # the name of the one rule that a list of phrases makes
 

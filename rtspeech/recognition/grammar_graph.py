@@ -7,7 +7,7 @@ endings, and a rule that calls itself last meets a node that exists already, whi
 from typing import NamedTuple
 
 from rtspeech.recognition.jsgf import Choice, Expansion, OneOrMore, Reference, Rule, Sequence, Tagged
-from rtspeech.recognition.spelling import TextError
+from rtspeech.recognition.text_files import TextError
 
 MAX_ITEMS = 1_000_000  # words, brackets and references, counted with every rule written out where it is used
 MAX_DEPTH = 300  # of brackets, operators and rules within one another; Python's own stack holds twice that

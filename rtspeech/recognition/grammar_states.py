@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtspeech.recognition.grammar_graph import Accept, Fork, Node
-from rtspeech.recognition.spelling import TextError
+from rtspeech.recognition.text_files import TextError
 
 MAX_STEPS = 3_000_000  # nodes visited in all
 # A node that leads to more words than this keeps a state of its own. Merging it would copy a long list into every

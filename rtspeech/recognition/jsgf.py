@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from rtspeech.recognition.spelling import TextError, split_words
+from rtspeech.recognition.spelling import split_words
+from rtspeech.recognition.text_files import TextError
 
 MAX_BRACKET_DEPTH = 100
 

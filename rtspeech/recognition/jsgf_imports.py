@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from rtspeech.recognition.jsgf import GrammarFile, Reference, Rule, parse_jsgf
-from rtspeech.recognition.spelling import TextError, numbered_lines
+from rtspeech.recognition.text_files import TextError, numbered_lines
 
 SUFFIXES = (".gram", ".jsgf")
 MAX_CHARACTERS = 8_000_000  # of one file

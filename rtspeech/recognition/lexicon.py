@@ -4,7 +4,8 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
-from rtspeech.recognition.spelling import TextError, canonical, numbered_lines
+from rtspeech.recognition.spelling import canonical
+from rtspeech.recognition.text_files import TextError, numbered_lines
 
 Pronunciation = tuple[str, ...]
 

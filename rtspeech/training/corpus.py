@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtspeech.errors import RtspeechError
-from rtspeech.recognition.spelling import TextError, canonical, numbered_lines
+from rtspeech.recognition.spelling import canonical
+from rtspeech.recognition.text_files import TextError, numbered_lines
 
 AUDIO_SUFFIXES = (".aif", ".aiff", ".au", ".flac", ".mp3", ".ogg", ".opus", ".wav")
 

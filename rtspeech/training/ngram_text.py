@@ -11,7 +11,8 @@ from rtspeech.errors import RtspeechError
 from rtspeech.recognition.lexicon import read_pronunciations
 from rtspeech.recognition.ngram_tables import END, MARKERS, START, Indices, NGramTables
 from rtspeech.recognition.pronouncer import Pronouncer
-from rtspeech.recognition.spelling import numbered_lines, split_words
+from rtspeech.recognition.spelling import split_words
+from rtspeech.recognition.text_files import numbered_lines
 from rtspeech.training.ngram import UNKNOWN, estimate_ngram
 
 PASSAGE_TOKENS = 50_000  # about a short book

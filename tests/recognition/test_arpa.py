@@ -10,7 +10,7 @@ import pytest
 from rtspeech.errors import ModelError
 from rtspeech.recognition.arpa import load_ngram, read_arpa, save_ngram
 from rtspeech.recognition.ngram import COST_STEP, text_log_p
-from rtspeech.recognition.spelling import TextError
+from rtspeech.recognition.text_files import TextError
 from tests.recognition.text_damage import damaged
 
 ARPA = """A toolkit's remarks.

@@ -9,7 +9,7 @@ from rtspeech.engine import store
 from rtspeech.errors import ModelError
 from rtspeech.recognition import grammar_graph, grammar_states
 from rtspeech.recognition.grammar import Grammar, compile_jsgf, load_grammar
-from rtspeech.recognition.spelling import TextError
+from rtspeech.recognition.text_files import TextError
 from tests.recognition.jsgf_oracle import parses
 from tests.recognition.text_damage import damaged
 

@@ -5,7 +5,7 @@ import pytest
 from rtspeech.recognition.lexicon import ENGLISH_PHONES, read_pronunciations
 from rtspeech.recognition.numerals import cardinal, readings
 from rtspeech.recognition.pronouncer import Pronouncer, UnpronounceableError
-from rtspeech.recognition.spelling import TextError
+from rtspeech.recognition.text_files import TextError
 from tests.recognition.text_damage import damaged
 
 LEXICON = (
