@@ -22,7 +22,7 @@ from rtspeech.hmm.acoustic import BUNDLED, load_acoustic_model
 from rtspeech.hmm.adaptation.interpolation import Condition, Conditions
 from rtspeech.hmm.adaptation.mllr import Transforms
 from rtspeech.hmm.adaptation.profile import save_profile
-from rtspeech.recognition import networks
+from rtspeech.recognition import language_cache
 from rtspeech.recognition.arpa import read_arpa, save_ngram
 from rtspeech.recognition.gate import GateNetwork, SpeechGate
 from rtspeech.recognition.pronouncer import Pronouncer
@@ -176,7 +176,7 @@ KINDS = {
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_damaged_model_is_refused_or_runs_within_bounds(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(networks, "folder", lambda: tmp_path)
+    monkeypatch.setattr(language_cache, "folder", lambda: tmp_path)
     name, use, make = KINDS[kind]
     original = BUNDLED / name
     if make:
