@@ -4,7 +4,7 @@
 
 Grammars are fitted on runs of words cut from the corpus's sentences, and on the single words of `--words`: each is
 heard by a random grammar that holds it, by one that does not, and by one that holds just one of its words. Dictation
-is fitted on the sentences and some of those clips, clean and in noise, and on noise alone. No evaluation set is read.
+is fitted on the sentences and some of those clips, clean and in noise. Both also hear noise alone. No evaluation set is read.
 """
 
 import argparse
@@ -32,11 +32,14 @@ from rtspeech.recognition.recognizer import Recognizer
 from rtspeech.training.augment import at_speed
 from rtspeech.training.corpus import read_corpus, recordings_in
 
-RUN_LENGTHS = (2, 3, 5, 8)
+RUN_LENGTHS = ((2, 8), (3, 12), (5, 10))  # in words; each sentence gives two runs
 N_CHOICES = 10  # at each place of a random grammar
 N_TALKERS = 8
 NOISE_SECONDS = 8
 RIDGE = 0.5
+# A stray utterance of n words counts STRAY_WEIGHT / n times. People often say a lone word near a command, and few real
+# grammars leave a long sentence as free as the random ones do.
+STRAY_WEIGHT = 2.5
 SPEEDS = (0.55, 0.65, 1.45, 1.7)  # of noise, beyond those of training
 
 
@@ -58,21 +61,23 @@ def reliability(confidence: np.ndarray, right: np.ndarray) -> str:
 class Evidence:
     terms: list[np.ndarray] = field(default_factory=list)
     right: list[bool] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
 
-    def add(self, rows: Sequence[np.ndarray], right: Sequence[bool]) -> None:
+    def add(self, rows: Sequence[np.ndarray], right: Sequence[bool], weight: float = 1.0) -> None:
         self.terms += [
             row[event.TERMS :][: N_PHRASE_TERMS if row[event.KIND] == event.FINAL else N_WORD_TERMS] / event.UNIT
             for row in rows
         ]
         self.right += right
+        self.weights += [weight] * len(right)
 
     def fit(self, name: str) -> list[float]:
         """Logistic regression, in which better evidence may never lower the confidence."""
-        x, y = np.array(self.terms), np.array(self.right)
+        x, y, counts = np.array(self.terms), np.array(self.right), np.array(self.weights)
 
         def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
-            cost = np.logaddexp(0, np.where(y, -1, 1) * (x @ w)).sum() + RIDGE * w[1:] @ w[1:] / 2
-            return cost, x.T @ (expit(x @ w) - y) + RIDGE * np.append(0, w[1:])
+            cost = counts @ np.logaddexp(0, np.where(y, -1, 1) * (x @ w)) + RIDGE * w[1:] @ w[1:] / 2
+            return cost, x.T @ (counts * (expit(x @ w) - y)) + RIDGE * np.append(0, w[1:])
 
         free = (0, 5) if x.shape[1] == N_WORD_TERMS else (0, 4)  # the constant, and the log of the length
         bounds = [(None if term in free else 0, None) for term in range(x.shape[1])]
@@ -146,10 +151,11 @@ def dictation(
 def runs_of_words(recognizer: Recognizer, clips: Sequence[tuple[Samples, str]]) -> Iterator[tuple[Samples, str]]:
     for number, (audio, text) in enumerate(clips):
         try:
-            run = align([audio], text, recognizer.model).words[: RUN_LENGTHS[number % len(RUN_LENGTHS)]]
+            words = align([audio], text, recognizer.model).words
         except AlignmentError:
             continue
-        yield audio[: round(run[-1].end * SAMPLE_RATE)], " ".join(word.word for word in run)
+        for run in (words[:length] for length in RUN_LENGTHS[number % len(RUN_LENGTHS)]):
+            yield audio[: round(run[-1].end * SAMPLE_RATE)], " ".join(word.word for word in run)
 
 
 def grammars(recognizer: Recognizer, clips: Sequence[tuple[Samples, str]], noises: Noises) -> tuple[Evidence, Evidence]:
@@ -169,7 +175,9 @@ def grammars(recognizer: Recognizer, clips: Sequence[tuple[Samples, str]], noise
             for final, rows, found in utterances(recognizer, audio):
                 words.add(rows, words_right(said, found))
                 if found == said or not is_listed:
-                    phrases.add([final], [is_listed])
+                    phrases.add([final], [is_listed], 1 if is_listed else STRAY_WEIGHT / len(said))
+        for final, _, _ in utterances(recognizer, noises.recorded(NOISE_SECONDS * SAMPLE_RATE)):
+            phrases.add([final], [False])
     return words, phrases
 
 

@@ -8,10 +8,12 @@ from typing import Protocol
 from rtspeech.audio.conditioning import Samples
 from rtspeech.dsp.spectrum import Spectrum
 from rtspeech.engine import TICK_SECONDS, Pipeline
-from rtspeech.recognition.gate import SpeechGate
+from rtspeech.recognition.gate import LOG_ODDS, SpeechGate
 
 PRE_ROLL_SECONDS = 0.3  # a soft onset comes before the gate hears it
-HANG_SECONDS = 0.5  # on top of the gate's own hold, so that a breath does not end the talk
+HANG_SECONDS = 0.95  # so that a breath does not end the talk
+SETTLING_SECONDS = 0.45  # while the gate learns the room
+KEYING_LOG_ODDS = -2.5  # stricter than a recogniser's gate, since a false start takes the channel
 
 
 class Keying(Protocol):
@@ -56,17 +58,17 @@ class VoiceActivation:
 
     def __init__(self) -> None:
         gate = SpeechGate(pre_roll=0)
-        self._pipeline = Pipeline([Spectrum(), *gate.with_features()], outputs=["speech"])
+        self._pipeline = Pipeline([Spectrum(), *gate.with_features()], outputs=["level"])
         self._step_seconds = gate.period * TICK_SECONDS
-        self._n_unsure = gate.model().hold // gate.period + 1  # the gate starts open
+        self._n_unsure = round(SETTLING_SECONDS / self._step_seconds)
         self._hang_seconds = 0.0
 
     def wants_to_send(self, block: Samples) -> bool:
-        for is_open in self._pipeline.push(block)["speech"].ravel():
+        for log_odds in self._pipeline.push(block)["level"][:, LOG_ODDS]:
             self._hang_seconds -= self._step_seconds
             if self._n_unsure:
                 self._n_unsure -= 1
-            elif is_open:
+            elif log_odds > KEYING_LOG_ODDS:
                 self._hang_seconds = HANG_SECONDS
         return self._hang_seconds > 0
 
