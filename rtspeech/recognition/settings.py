@@ -1,7 +1,7 @@
 """The numbers of the search that depend on the acoustic model."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rtspeech.errors import require
 from rtspeech.hmm.viterbi_state import MAX_ACTIVE, Weights
@@ -58,7 +58,7 @@ class SearchSettings:
         require(not unknown, f"the model has unknown search settings: {', '.join(sorted(unknown))}")
         for name, value in model.search.items():
             is_list = isinstance(getattr(cls, name), tuple)
-            numbers = value if is_list and isinstance(value, list | tuple) else [None if is_list else value]
+            numbers: Any = value if is_list and isinstance(value, list | tuple) else [None if is_list else value]
             is_sound = all(type(number) in (int, float) and abs(number) < LARGEST for number in numbers)
             require(is_sound, f"the search setting {name} must be {'a list of numbers' if is_list else 'a number'}")
         return cls(**model.search)

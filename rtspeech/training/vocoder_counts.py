@@ -96,7 +96,7 @@ def _pitch_counts(packets: Sequence[Packet], n_phones: int) -> tuple[F64x2, F64x
 
 
 def _level_counts(steps: F64x2) -> I32x3:
-    kept = np.eye(*steps.shape, -1) * steps.sum(axis=1, keepdims=True)
+    kept = np.eye(N_PITCH_LEVELS + 1, N_PITCH_LEVELS, -1) * steps.sum(axis=1, keepdims=True)
     return cumulative_counts([(1 - share) * steps + share * kept for share in STEADINESS])
 
 
