@@ -183,9 +183,11 @@ PIPELINES: dict[str, Callable[[], Listening | Speaking]] = {
 }
 
 
-def soak(name: str, n_hours: int) -> bool:
+def soak(name: str, n_hours: int, most_minutes: float) -> bool:
     stream, errors, megabytes, start = PIPELINES[name](), [], [], time.process_time()
-    for number in range(n_hours):
+    stop = time.monotonic() + 60 * most_minutes
+    while (number := len(errors)) < n_hours:
+        n_hours = number + 1 if time.monotonic() > stop else n_hours
         errors.append(stream.hour(number, number in (0, n_hours - 1)))
         megabytes.append(resident_megabytes(os.getpid())[0])
         print(f"{name}, hour {number + 1}: {megabytes[-1]:.1f} MB", file=sys.stderr, flush=True)
@@ -198,9 +200,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pipelines", nargs="*", metavar="PIPELINE", help=", ".join(PIPELINES))
     parser.add_argument("--hours", type=int, default=24)
+    parser.add_argument("--wall-minutes", type=float, default=np.inf, help="after so long, the next hour is the last")
     options = parser.parse_args()
     print("| | Hours | Errors in the first, % | In the last | Memory gained, MB | Of a core |\n" + "|---" * 6 + "|")
-    failed = [name for name in options.pipelines or PIPELINES if not soak(name, options.hours)]
+    failed = [name for name in options.pipelines or PIPELINES if not soak(name, options.hours, options.wall_minutes)]
     sys.exit(f"memory or errors have grown: {', '.join(failed)}" if failed else 0)
 
 
