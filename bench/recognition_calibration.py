@@ -4,7 +4,8 @@
 
 Grammars are fitted on runs of words cut from the corpus's sentences, and on the single words of `--words`: each is
 heard by a random grammar that holds it, by one that does not, and by one that holds just one of its words. Dictation
-is fitted on the sentences and some of those clips, clean and in noise. Both also hear noise alone. No evaluation set is read.
+is fitted on the sentences and some of those clips, clean and in noise. Both also hear noise alone.
+No evaluation set is read.
 """
 
 import argparse

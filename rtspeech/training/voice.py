@@ -31,6 +31,7 @@ LEAST_LEAF_FRAMES = 40.0
 LEAST_LEAF_PHONES = 8.0
 LONGEST_STATE_TICKS = 40  # so that long pauses do not rule the duration tree
 SCALING_TAKES = 100  # enough to find each feature's mean and spread
+MOST_EMPHASIS = 1.3  # of a cepstrum, to restore its global variance
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,6 @@ class VoiceSettings:
     pitch_leaves: int = 3000
     voicing_leaves: int = 600
     duration_leaves: int = 1500
-    most_emphasis: float = 1.3
 
 
 class _Scaling(NamedTuple):
@@ -195,7 +195,7 @@ class _Trainer:
         centre = np.average(means, axis=0, weights=share)
         between = np.average((means - centre) ** 2, axis=0, weights=share) + 1e-9
         within = np.average(1 / spectrum.precision[:, 0], axis=0, weights=share)
-        emphasis = np.minimum(np.sqrt(1 + within / between), self.settings.most_emphasis)
+        emphasis = np.minimum(np.sqrt(1 + within / between), MOST_EMPHASIS)
         emphasis[:2] = 1  # level and tilt: scaling them would only make the loudness uneven
         return centre.astype(np.float32), emphasis.astype(np.float32)
 

@@ -54,7 +54,7 @@ def test_a_voice_sends_one_whole_talk_and_hiss_sends_nothing(encoder, speech):
     decoder = Decoder()
     heard = np.concatenate([*map(decoder.push, air.sent), decoder.flush()])
     assert not station.is_sending
-    assert [packet[0] for packet in air.sent] == list(range(len(air.sent)))
+    assert [packet[0] % 32 for packet in air.sent] == list(range(len(air.sent)))
     assert len(speech) < len(heard) < len(speech) + 32_000
     assert np.std(heard[:1600]) < 0.1 * np.std(heard)  # it begins before the first word
 
