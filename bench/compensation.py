@@ -8,6 +8,7 @@ table   every scheme and training mode × noise × SNR on a small task, and its 
 
 import argparse
 import itertools
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,10 +17,11 @@ import numpy as np
 from scipy import signal
 
 from bench import sets
-from bench.recognition import transcribe
+from bench.recognition import heard, text_of, transcribe
 from rtspeech.audio import SAMPLE_RATE
-from rtspeech.engine import TICK_SECONDS, Pipeline
+from rtspeech.engine import TICK_SECONDS, Pipeline, store
 from rtspeech.hmm.acoustic import load_acoustic_model
+from rtspeech.hmm.adaptation import interpolation
 from rtspeech.hmm.adaptation.schemes import usable_schemes
 from rtspeech.recognition.recognizer import Recognizer
 from rtspeech.training.acoustic import train_acoustic
@@ -46,8 +48,15 @@ def tiny_schemes(options: argparse.Namespace) -> list[str]:
     return options.schemes or [*usable_schemes(load_acoustic_model("tiny").folder), "mllr", "model-vts+mllr"]
 
 
-def hear(clips: Sequence[sets.Clip], scheme: str) -> list[str]:
-    return transcribe(Recognizer(model="tiny", compensate=scheme, threshold=0), [clip.audio for clip in clips])[0]
+def hear(clips: Sequence[sets.Clip], scheme: str, passes: int = 1) -> list[str]:
+    recognizer, texts = Recognizer(model="tiny", compensate=scheme, threshold=0), []
+    for clip in clips:
+        recognizer.reset()
+        for _ in range(passes - 1):
+            heard(recognizer, clip.audio)
+            recognizer.rewind()
+        texts.append(text_of(heard(recognizer, clip.audio)))
+    return texts
 
 
 def read(options: argparse.Namespace) -> None:
@@ -55,7 +64,8 @@ def read(options: argparse.Namespace) -> None:
         clips, errors = sets.load("read", None if name == "clean" else float(name), limit=options.limit), {}
         header("scheme", f"word errors, {name}" + " dB" * (name != "clean"), "removed")
         for scheme in tiny_schemes(options):
-            errors[scheme] = sets.word_error_rate([clip.text for clip in clips], hear(clips, scheme))
+            texts = hear(clips, scheme, options.passes)
+            errors[scheme] = sets.word_error_rate([clip.text for clip in clips], texts)
             removed = f"{100 * (1 - errors[scheme] / errors['none']):.0f} %" if "none" in errors else ""
             row(scheme, f"{errors[scheme]:.1f} %", removed)
 
@@ -78,14 +88,26 @@ def mllr(options: argparse.Namespace) -> None:
             row(label, f"{np.mean(seconds):.1f}", f"{sets.word_error_rate([clip.text for clip in clips], texts):.1f} %")
 
 
+def tiny_with_conditions(folder: Path) -> Path:
+    """A copy of `tiny` whose three conditions are its own Gaussians. Mixing them takes as long as real ones."""
+    tiny = load_acoustic_model("tiny")
+    shutil.copytree(tiny.folder, folder, dirs_exist_ok=True)
+    noisy = tuple(interpolation.Condition(snr, tiny.scorer.means, tiny.scorer.variances) for snr in (6.0, 4.0, 2.0))
+    store.save(folder / interpolation.FILE_NAME, interpolation.Conditions(8.0, noisy))
+    return folder
+
+
 def cost(options: argparse.Namespace) -> None:
     """Each tick's least time in three runs. The search is timed too, since its path feeds back, but not counted."""
     audio = sets.conversation("read", 10, options.limit or 10)
     n_ticks = round(len(audio) / SAMPLE_RATE / TICK_SECONDS)
     header("scheme", "front end, cores", "scorer, cores", "worst tick of both, ms", "latency, ms")
-    for scheme in tiny_schemes(options):
-        recognizer, traces = Recognizer(model="tiny", compensate=scheme, gate=False), []
-        stages, pipeline = recognizer.model.processors(scheme), recognizer.pipeline
+    with tempfile.TemporaryDirectory() as folder:
+        model, schemes = tiny_with_conditions(Path(folder)), options.schemes or [*tiny_schemes(options), "interpolate"]
+        systems = [(Recognizer(model=model, compensate=scheme, gate=False), scheme) for scheme in schemes]
+        systems = [(recognizer, scheme, recognizer.model.processors(scheme)) for recognizer, scheme in systems]
+    for recognizer, scheme, stages in systems:
+        pipeline, traces = recognizer.pipeline, []
         for _ in range(3):
             recognizer.reset()
             pipeline.start_trace(n_ticks)
@@ -164,6 +186,7 @@ def main() -> None:
     parser.add_argument("--schemes", nargs="+", metavar="SCHEME")
     parser.add_argument("--limit", type=int, help="clips")
     parser.add_argument("--conditions", nargs="+", default=["10", "clean"], help="for read: SNRs in dB, or clean")
+    parser.add_argument("--passes", type=int, default=1, help="for read: how often each file is heard")
     parser.add_argument("--models", type=Path, default=Path("build/small-models"), help="for table: kept for next time")
     parser.add_argument("--utterances", type=int, default=200, help="for table: how many to train on")
     parser.add_argument("--plot", type=Path, default=PLOT)

@@ -5,27 +5,28 @@ from pathlib import Path
 
 import click
 
+from rtspeech.cli.corpus_options import corpora_argument, lexicon_option
+from rtspeech.cli.outputs import check_output
+
 
 @click.command("adapt")
-@click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@corpora_argument
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The profile.")
 @click.option("--model", metavar="NAME|PATH", default="tiny", show_default=True, help="A GMM-HMM.")
-@click.option("--lexicon", type=click.Path(path_type=Path), help="Your own pronunciations, in CMUdict's form.")
+@lexicon_option
 def command(corpora: tuple[Path, ...], output: Path, model: str, lexicon: Path | None) -> None:
     """Learn one speaker's voice from recordings and their text.
 
     A CORPUS is an index.tsv with the columns audio and text, or any folder that `train acoustic` reads. Half a minute
     of speech is enough.
     """
-    from rtspeech.errors import RtspeechError
+    from rtspeech.engine import store
     from rtspeech.hmm.acoustic import load_acoustic_model
     from rtspeech.training.adaptation import adapt
     from rtspeech.training.corpus import read_corpora
 
-    utterances = read_corpora(corpora)
-    if output.resolve() in {path.resolve() for path in (*corpora, *(each.audio for each in utterances))}:
-        raise RtspeechError(f"{output}: the profile would replace its own input")
-    seconds = adapt(utterances, load_acoustic_model(model), output, lexicon)
+    check_output(output, store.MAGIC)
+    seconds = adapt(read_corpora(corpora), load_acoustic_model(model), output, lexicon)
     logging.getLogger("rtspeech").info(
         "Learnt from %.0f s; use it with --model %s --compensate model-vts+mllr=%s", seconds, model, output
     )

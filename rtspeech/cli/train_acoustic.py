@@ -6,16 +6,15 @@ from typing import Any
 
 import click
 
+from rtspeech.cli.corpus_options import FOLDER, corpora_argument, lexicon_option, output_folder_option
 from rtspeech.cli.worker_options import worker_options
 from rtspeech.training.workers import Mapper
 
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-
 
 @click.command("acoustic")
-@click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The model's folder.")
-@click.option("--lexicon", type=click.Path(path_type=Path), help="Your own pronunciations, in CMUdict's form.")
+@corpora_argument
+@output_folder_option
+@lexicon_option
 @click.option("--max-states", default=1900, show_default=True, type=click.IntRange(1, 30_000), help="Tied states.")
 @click.option("--multi-style", is_flag=True, help="Mix noise and rooms into the speech.")
 @click.option("--noise-adaptive", is_flag=True, help="Learn clean speech from noisy recordings, through VTS.")

@@ -9,12 +9,13 @@ import numpy as np
 
 from rtspeech.dsp.cepstrum import N_CEPSTRA
 from rtspeech.dsp.gaussians import GROUP
-from rtspeech.dsp.mel import N_MELS
+from rtspeech.dsp.mel import N_MELS, mel_bank
 from rtspeech.engine import Struct, store
 from rtspeech.engine.structs import F32, F32x2, U16x2
 from rtspeech.errors import require
 
 FILE_NAME = "clean.rtm"
+PEAK_QUANTILE = 0.9
 CERTAIN = 65_535  # a transition's probability of 1
 
 
@@ -25,6 +26,12 @@ class CleanSpeech(Struct):
     cepstral_variances: F32x2  # (component, cepstrum)
     transitions: U16x2  # (from, to)
     channel_precision: F32x2  # (band, band): the inverse covariance of the training speakers' channels
+
+    @property
+    def talker_height(self) -> float:
+        """How far the training speech's loud frames stand over digital silence, in the mean of the bands."""
+        peaks = np.quantile(self.means, PEAK_QUANTILE, axis=0)
+        return float(np.mean(peaks - np.log(mel_bank().floor)))
 
     def check(self) -> None:
         n = len(self.weights)

@@ -8,6 +8,9 @@
 p is the chance that the band is in a pause, so `level` is the mean of the pauses. The floor needs no such decision,
 and so cannot get stuck: it bounds this level, and the estimates of the other schemes too. A stream that opens with
 speech starts too high, and comes down at the first gap in each band. Digital silence changes nothing.
+
+Until somebody talks there is no peak to measure. A recogniser then assumes a talker as loud as those it was trained
+on, so that a background like theirs counts as clean, and no scheme digs a hole in the pause that opens a recording.
 """
 
 from dataclasses import dataclass
@@ -30,6 +33,8 @@ EDGE_FRAMES = 2  # the windows that follow digital silence are partly empty
 SILENCE_MARGIN = f32(1e-3)
 PEAK_FALL = f32(0.009)  # a frame: 4 dB/s
 FIRST_PEAK = 8.5  # over digital silence: until somebody talks, a rather quiet talker is assumed
+TALK_HEIGHT = f32(1.2)  # the bands' mean over the noise, at which somebody talks
+ASSUMPTION_FALL = f32(0.1)  # a frame, from then on: the first syllable has time to reach its peak
 UNSEEN = 1e9
 
 # The "noise" signal: three rows of bands, then 1 where the frame holds sound that estimates may learn from.
@@ -48,6 +53,7 @@ class NoiseTracker(Struct):
     minima: F32x2  # (block, band)
     n_frames: int = 0
     frames_to_skip: int = 0
+    frames_since_talk: int = 0
 
     @staticmethod
     def starting_at(silence: F32) -> "NoiseTracker":
@@ -55,6 +61,10 @@ class NoiseTracker(Struct):
         level, floor, peak, smoothed = np.tile(silence, (4, 1))
         peak += FIRST_PEAK
         return NoiseTracker(silence, level, floor, peak, smoothed, unseen[0].copy(), unseen[0].copy(), unseen)
+
+
+class Talker(Struct):
+    height: float  # the mean of the bands' peaks over digital silence
 
 
 class NoiseBus(Bus):
@@ -143,19 +153,28 @@ def fade_correction(fade: Fade, noise: F32, log_mel: F32, corrected: F32) -> Non
 class NoiseEstimate(Processor):
     source: str = "log_mel"
     target: str = "noise"
+    talker_height: float = 0.0
     period = FRAME_TICKS
 
     def ports(self) -> dict[str, Port]:
         return {"log_mel": Reads(self.source, N_MELS), "noise": Writes(self.target, NOISE_WIDTH)}
+
+    def model(self) -> Talker:
+        return Talker(self.talker_height)
 
     def state(self) -> NoiseTracker:
         return NoiseTracker.starting_at(np.log(mel_bank().floor))
 
     @staticmethod
     @kernel
-    def step(state: NoiseTracker, model: Struct, bus: NoiseBus) -> None:
+    def step(state: NoiseTracker, model: Talker, bus: NoiseBus) -> None:
         bus.noise[AUDIBLE] = track_noise(state, bus.log_mel)
         copy(state.level, bus.noise[LEVEL:])
         copy(state.floor, bus.noise[FLOOR:])
+        if state.frames_since_talk or state.smoothed.sum() - state.level.sum() > TALK_HEIGHT * f32(N_MELS):
+            state.frames_since_talk += 1
+        height = (state.peak.sum() - state.silence.sum()) / f32(N_MELS)
+        fall = PEAK_FALL * f32(state.n_frames) + ASSUMPTION_FALL * f32(state.frames_since_talk)
+        assumed = max(model.height - fall - height, f32(0))
         for band in range(N_MELS):
-            bus.noise[SNR + band] = state.peak[band] - state.level[band]
+            bus.noise[SNR + band] = state.peak[band] + assumed - state.level[band]

@@ -3,7 +3,7 @@
     X = Y · max(1 − α · N/Ȳ, β)
 
 α takes off more than the mean noise, since half of all frames hold more. The floor β and the average Ȳ over three
-frames keep the gain from flickering, which a recogniser would take for speech. No model is needed, so training can
+frames and the neighbouring bands keep the gain from flickering. No model is needed, so training can
 use the same processor.
 """
 
@@ -17,6 +17,7 @@ from rtspeech.engine import Bus, Port, Processor, Reads, Struct, Writes, copy, f
 from rtspeech.engine.structs import F32, F32x2
 
 WINDOW = 3
+BAND_WEIGHTS = f32(0.25), f32(0.5), f32(0.25)
 
 
 class SubtractionModel(Struct):
@@ -31,11 +32,22 @@ class SubtractionBus(Bus):
     clean: F32
 
 
+@kernel
+def speech_share(log_mel: F32x2, tick: int, noise: F32, band: int, oversubtraction: float) -> float:
+    """1 − α · N/Ȳ, but at least 0, from a window of frames whose newest begins at `tick`."""
+    first, snr = len(log_mel) - 1 - tick // FRAME_TICKS, f32(0)
+    for offset in range(len(BAND_WEIGHTS)):
+        near = min(max(band + offset - 1, 0), N_MELS - 1)
+        for frame in range(len(log_mel)):
+            snr += BAND_WEIGHTS[offset] * exp(log_mel[max(frame, first), near] - noise[LEVEL + near])
+    return max(f32(1) - oversubtraction * f32(len(log_mel)) / snr, f32(0))
+
+
 @dataclass(frozen=True)
 class Subtraction(Processor):
     source: str = "log_mel"
     target: str = "clean_log_mel"
-    oversubtraction: float = 2.5
+    oversubtraction: float = 1.8
     least_gain: float = 0.15
     fade: Fade = field(default_factory=Fade)
     period = FRAME_TICKS
@@ -57,10 +69,7 @@ class Subtraction(Processor):
         copy(bus.log_mel[WINDOW // 2], bus.clean)
         if not bus.noise[AUDIBLE]:
             return
-        noise, first = bus.noise[LEVEL:], WINDOW - 1 - bus.tick // FRAME_TICKS
         for band in range(N_MELS):
-            snr = f32(0)
-            for frame in range(WINDOW):
-                snr += exp(bus.log_mel[max(frame, first), band] - noise[band]) / f32(WINDOW)
-            bus.clean[band] += log(max(f32(1) - model.oversubtraction / snr, model.least_gain))
+            gain = speech_share(bus.log_mel, bus.tick, bus.noise, band, model.oversubtraction)
+            bus.clean[band] += log(max(gain, model.least_gain))
         fade_correction(model.fade, bus.noise, bus.log_mel[WINDOW // 2], bus.clean)

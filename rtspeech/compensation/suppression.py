@@ -15,40 +15,43 @@ from pathlib import Path
 
 import numpy as np
 
+from rtspeech.compensation.network import (
+    LSTM_SHAPE,
+    N_HIDDEN,
+    Layer,
+    Memory,
+    check_weights,
+    linear,
+    remember,
+    sigmoid,
+    unpack_layers,
+)
 from rtspeech.compensation.noise import NoiseTracker, track_noise
-from rtspeech.dsp.fastmath import dot, exp, log
+from rtspeech.dsp.fastmath import exp, log
 from rtspeech.dsp.fft import FftPlan, fft_plan, fft_scratch, irfft, rfft
 from rtspeech.dsp.spectrum import FRAME_TICKS, N_BINS, N_FFT
 from rtspeech.engine import TICK_SAMPLES, Bus, Port, Processor, Struct, Writes, copy, f32, kernel, reads_audio, store
-from rtspeech.engine.structs import F16, F32, U32, F32x2, F32x3
-from rtspeech.errors import require
+from rtspeech.engine.structs import F16, F32, U32, F32x3
 
 BUNDLED_NETWORK = Path(__file__).parents[1] / "models" / "enhancer" / "gains.rtm"
 WINDOW_TICKS = 6
 WINDOW, HOP = WINDOW_TICKS * TICK_SAMPLES, FRAME_TICKS * TICK_SAMPLES
 OVERLAP_GAIN = f32(WINDOW / HOP / 2)  # the sum of the squared windows
-N_BANDS, N_HIDDEN = 96, 128
+N_BANDS = 96
 POWER_FLOOR = f32(1e-10)
 MEAN_RATE = f32(0.005)
 LEVEL_SCALE, SNR_SCALE, SNR_CENTRE = f32(0.3), f32(0.4), f32(1)  # bring the network's inputs near unit size
 # The network learns gains for amplitudes raised to 0.4, which 2.5 would undo. A little more sounds cleaner.
 GAIN_POWER = f32(3)
-LAYER_SHAPES = (N_HIDDEN, 2 * N_BANDS + 1), (4 * N_HIDDEN, 2 * N_HIDDEN + 1), (N_BANDS, 2 * N_HIDDEN + 1)
+INPUT_SHAPE = N_HIDDEN, 2 * N_BANDS + 1
+LAYER_SHAPES = INPUT_SHAPE, LSTM_SHAPE, (N_BANDS, 2 * N_HIDDEN + 1)
 
 
 class GainWeights(Struct):
-    """The network as it is stored: its three matrices end to end, each with the bias as its last column."""
-
     values: F16
 
     def check(self) -> None:
-        require(len(self.values) == sum(a * b for a, b in LAYER_SHAPES), "the enhancer's network has the wrong size")
-        require(np.isfinite(self.values).all(), "a weight of the enhancer's network is not finite")
-
-
-class Layer(Struct):
-    weights: F32x2
-    bias: F32
+        check_weights(self.values, LAYER_SHAPES)
 
 
 class Bands(Struct):
@@ -84,9 +87,7 @@ class Analysis(Struct):
 
 class SuppressorState(Struct):
     analysis: Analysis
-    hidden: F32  # [a; h]
-    gates: F32
-    cell: F32
+    memory: Memory
     gains: F32
     overlap: F32
 
@@ -111,11 +112,8 @@ def band_layout() -> Bands:
 
 
 @functools.lru_cache(maxsize=2)
-def _load(path: Path) -> SuppressorModel:
-    values = store.load(path, GainWeights).values.astype(np.float32)
-    parts = np.split(values, np.cumsum([a * b for a, b in LAYER_SHAPES])[:-1])
-    matrices = (part.reshape(shape) for part, shape in zip(parts, LAYER_SHAPES, strict=True))
-    return SuppressorModel(band_layout(), *(Layer(m[:, :-1].copy(), m[:, -1].copy()) for m in matrices))
+def load_suppressor(path: Path) -> SuppressorModel:
+    return SuppressorModel(band_layout(), *unpack_layers(store.load(path, GainWeights).values, LAYER_SHAPES))
 
 
 @kernel
@@ -150,34 +148,12 @@ def extract_features(analysis: Analysis) -> bool:
 
 
 @kernel
-def _apply(layer: Layer, x: F32, y: F32) -> None:
-    for i in range(len(layer.bias)):
-        y[i] = layer.bias[i] + dot(layer.weights[i], x)
-
-
-@kernel
-def _sigmoid(x: float) -> float:
-    return f32(1) / (f32(1) + exp(min(-x, f32(20))))  # any smaller, and products would turn denormal and slow
-
-
-@kernel
-def _tanh(x: float) -> float:
-    return f32(2) * _sigmoid(f32(2) * x) - f32(1)
-
-
-@kernel
 def _estimate_gains(state: SuppressorState, model: SuppressorModel) -> None:
-    hidden, gates, cell, gains = state.hidden, state.gates, state.cell, state.gains
-    _apply(model.input, state.analysis.features, hidden)
-    for i in range(N_HIDDEN):
-        hidden[i] = max(hidden[i], f32(0))
-    _apply(model.gates, hidden, gates)
-    for i in range(N_HIDDEN):
-        cell[i] = _sigmoid(gates[N_HIDDEN + i]) * cell[i] + _sigmoid(gates[i]) * _tanh(gates[2 * N_HIDDEN + i])
-        hidden[N_HIDDEN + i] = _sigmoid(gates[3 * N_HIDDEN + i]) * _tanh(cell[i])
-    _apply(model.output, hidden, gains)
+    gains = state.gains
+    remember(state.memory, model.input, model.gates, state.analysis.features)
+    linear(model.output, state.memory.hidden, gains)
     for band in range(N_BANDS):
-        gains[band] = exp(GAIN_POWER * log(_sigmoid(gains[band])))
+        gains[band] = exp(GAIN_POWER * log(sigmoid(gains[band])))
 
 
 @kernel
@@ -208,11 +184,11 @@ class Suppressor(Processor):
         return {"audio": reads_audio(WINDOW_TICKS, self.source), "enhanced": Writes(self.target, TICK_SAMPLES)}
 
     def model(self) -> SuppressorModel:
-        return _load(self.network)
+        return load_suppressor(self.network)
 
     def state(self) -> SuppressorState:
-        hidden, gates, cell, gains, overlap = _zeros(2 * N_HIDDEN, 4 * N_HIDDEN, N_HIDDEN, N_BANDS, WINDOW)
-        return SuppressorState(Analysis.start(), hidden, gates, cell, gains + 1, overlap)
+        gains, overlap = _zeros(N_BANDS, WINDOW)
+        return SuppressorState(Analysis.start(), Memory.empty(), gains + 1, overlap)
 
     @staticmethod
     @kernel

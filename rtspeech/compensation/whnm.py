@@ -4,7 +4,8 @@ which is mostly speech, and a residual, which holds most of the noise. Their mel
     mel = a_h · H + a_r · R,    a_h = the harmonic share of the frame's energy,    a_r = 0.1
 
 That is the fixed form. It also turns down fricatives and clean speech's own roughness, which costs more than it gains
-once the noise is low. So by default the weighting fades out as the SNR rises.
+once the noise is low. So by default the weighting fades out as the SNR rises: in each band, by the speech's share of
+its power, and in all bands once the recording is clean.
 """
 
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rtspeech.compensation.noise import NOISE_WIDTH, Fade, fade_correction
+from rtspeech.compensation.subtraction import speech_share
 from rtspeech.dsp.fastmath import add_scaled, dot
 from rtspeech.dsp.harmonics import HarmonicFit, fit_harmonics, render_harmonics
 from rtspeech.dsp.mel import N_MELS, MelBank, floored_log, mel_bank, mel_energies
@@ -30,6 +32,7 @@ from rtspeech.engine import Bus, Port, Processor, Reads, Struct, Writes, copy, f
 from rtspeech.engine.structs import F32, F32x2
 
 UNVOICED_HZ = f32(150)
+FULL_WEIGHTING_SNR = f32(2.5)  # a band whose power is under this many times the noise's gets the fixed form
 FRAME_SAMPLES = WINDOW_SAMPLES + 2  # pre-emphasis needs a sample before the window
 LAG_FRAMES = Spectrum().lookahead // FRAME_TICKS
 
@@ -87,7 +90,7 @@ class Whnm(Processor):
         return {
             "audio": Spectrum().ports()["audio"],
             "f0": Reads("f0", 1, self.lookahead + 1, period=1),
-            "log_mel": Reads("log_mel", N_MELS, LAG_FRAMES + 1),
+            "log_mel": Reads("log_mel", N_MELS, 2 * LAG_FRAMES + 1),
             "noise": Reads("noise", NOISE_WIDTH),
             "clean": Writes(self.target, N_MELS),
         }
@@ -108,4 +111,8 @@ class Whnm(Processor):
             bus.clean[band] = share * state.mels[0, band] + model.residual_weight * state.mels[1, band]
         floored_log(model.bank, bus.clean)
         if model.follows_snr:
-            fade_correction(model.fade, bus.noise, bus.log_mel[0], bus.clean)
+            log_mel = bus.log_mel[LAG_FRAMES]
+            for band in range(N_MELS):
+                speech = speech_share(bus.log_mel, bus.tick, bus.noise, band, FULL_WEIGHTING_SNR)
+                bus.clean[band] += speech * (log_mel[band] - bus.clean[band])
+            fade_correction(model.fade, bus.noise, log_mel, bus.clean)

@@ -16,7 +16,7 @@ from rtspeech.engine import Pipeline, store
 from rtspeech.engine.structs import F64, F32x2
 from rtspeech.errors import RtspeechError
 from rtspeech.files import atomic_write
-from rtspeech.hmm.acoustic import BUNDLED, GMM_FILE
+from rtspeech.hmm.acoustic import BUNDLED, GMM_FILE, NEURAL_FILE
 from rtspeech.hmm.gmm_model import GmmModel
 from rtspeech.hmm.topology import Topology
 from rtspeech.training import acoustic_tasks as tasks
@@ -25,7 +25,7 @@ from rtspeech.training.adaptation_noise import NoiseTraining, retrain_multi_styl
 from rtspeech.training.clean_speech import train_clean_speech
 from rtspeech.training.corpus import Utterance
 from rtspeech.training.mixtures import StateMixtures, estimate, split
-from rtspeech.training.shards import Shard, cut_into_shards, discard_work, read_utterance, run_reporting
+from rtspeech.training.shards import Shard, cut_into_shards, discard_work, read_utterance, reading_work, run_reporting
 from rtspeech.training.transcripts import phone_set, pronounce_corpus
 from rtspeech.training.tying import monophones, tie_triphones
 from rtspeech.training.workers import Mapper
@@ -74,6 +74,8 @@ def train_acoustic(
     noise: NoiseTraining | None = None,
 ) -> None:
     """Write a model into `folder`. Stopped and called again with the same input, it goes on from its last pass."""
+    if (folder / NEURAL_FILE).exists():
+        raise RtspeechError(f"{folder}: it holds a network, which would be loaded in place of the new model")
     phones, noise = phone_set(lexicon), noise or NoiseTraining()
     pronounced = sorted(pronounce_corpus(utterances, phones, lexicon), key=lambda pair: len(pair[0].text))
     shards = cut_into_shards(pronounced, folder, (max_columns, SCHEDULE, noise))
@@ -118,7 +120,7 @@ def _run_schedule(shards: list[Shard], n_phones: int, max_columns: int, mapper: 
     hmms.stay[:N_STATES] = FIRST_SILENCE_STAY
     flat.means[:N_STATES, :, 0] -= np.sqrt(flat.variances[0, 0, 0])
     if checkpoint.exists():
-        with np.load(checkpoint) as saved:
+        with reading_work(checkpoint), np.load(checkpoint) as saved:
             mixtures = StateMixtures(*(saved[name] for name in StateMixtures._fields))
             hmms, done = Hmms(saved["tied"], saved["stay"], mixtures), int(saved["done"])
         log.info("Going on from pass %d of %d", done + 1, len(SCHEDULE))

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from rtspeech.compensation.network import N_HIDDEN
 from rtspeech.compensation.suppression import (
     HOP,
     N_BANDS,
-    N_HIDDEN,
     WINDOW,
     Analysis,
     Bands,
@@ -23,7 +23,7 @@ from rtspeech.compensation.suppression import (
     measure_bands,
 )
 from rtspeech.engine import copy, kernel, store
-from rtspeech.engine.structs import F32, F32x2
+from rtspeech.engine.structs import F16, F32, F32x2
 from rtspeech.training.augment import Augmenter
 
 COMPRESSION = 0.4
@@ -49,29 +49,40 @@ class GainNetwork(torch.nn.Module):  # type: ignore[misc]
         return torch.sigmoid(self.output(torch.cat([first, second], -1))), [each.detach() for each in new_state]
 
     def stored(self) -> GainWeights:
-        lstm = self.lstm
-        layers = (
-            (self.input.weight, self.input.bias),
-            (lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0),
-            (self.output.weight, self.output.bias),
-        )
-        return GainWeights(torch.cat([torch.column_stack(parts).ravel() for parts in layers]).detach().half().numpy())
+        return GainWeights(flat_weights(self.input, self.lstm, self.output))
+
+
+def flat_weights(*layers: torch.nn.Module) -> F16:
+    """The matrices of dense layers and LSTMs end to end, each with the bias as its last column."""
+    matrices = [
+        (each.weight_ih_l0, each.weight_hh_l0, each.bias_ih_l0 + each.bias_hh_l0)
+        if isinstance(each, torch.nn.LSTM)
+        else (each.weight, each.bias)
+        for each in layers
+    ]
+    return torch.cat([torch.column_stack(parts).ravel() for parts in matrices]).detach().half().numpy()
+
+
+def learning_pace(step: int, n_steps: int) -> float:
+    return min(1, (step + 1) / WARM_UP_STEPS, (1 - step / n_steps) / DECAY_SHARE)
 
 
 @kernel
-def _analyse(analysis: Analysis, bands: Bands, audio: F32, log_power: F32x2, features: F32x2) -> None:
+def _analyse(analysis: Analysis, bands: Bands, audio: F32, log_power: F32x2, features: F32x2, levels: F32) -> None:
     for t in range(len(log_power)):
         measure_bands(analysis, bands, audio[t * HOP :])
         extract_features(analysis)
         copy(analysis.log_power, log_power[t])
         copy(analysis.features, features[t])
+        levels[t] = analysis.mean_level
 
 
-def analyse(audio: F32) -> tuple[F32x2, F32x2]:
-    """Each frame's compressed amplitudes and features, as a stream that starts with `audio` has them."""
+def analyse(audio: F32) -> tuple[F32x2, F32x2, F32]:
+    """Each frame's compressed amplitudes, features and running level, as a stream that starts with `audio` has them."""
     log_power, features = (np.zeros((len(audio) // HOP, width), np.float32) for width in (N_BANDS, 2 * N_BANDS))
-    _analyse(Analysis.start(), band_layout(), np.pad(audio, (WINDOW - HOP, 0)), log_power, features)
-    return np.exp(log_power * np.float32(COMPRESSION / 2)), features
+    levels = np.zeros(len(features), np.float32)
+    _analyse(Analysis.start(), band_layout(), np.pad(audio, (WINDOW - HOP, 0)), log_power, features, levels)
+    return np.exp(log_power * np.float32(COMPRESSION / 2)), features, levels
 
 
 def _example(speech: Sequence[F32], augmenter: Augmenter, rng: np.random.Generator) -> tuple[F32x2, F32x2, F32x2]:
@@ -84,7 +95,7 @@ def _example(speech: Sequence[F32], augmenter: Augmenter, rng: np.random.Generat
         noise += rng.random() * augmenter.noise(n, rng)
     snr_db = rng.uniform(*(QUIET_SNR_DB if rng.random() < QUIET else NOISY_SNR_DB))
     noisy = clean + noise * np.float32(SPEECH_RMS * 10 ** (-snr_db / 20) / (noise.std() + 1e-6))
-    return (analyse(clean)[0], *analyse(noisy))
+    return (analyse(clean)[0], *analyse(noisy)[:2])
 
 
 def train_enhancer(speech: Sequence[F32], noises: Path | None, path: Path, n_steps: int) -> list[float]:
@@ -105,8 +116,7 @@ def train_enhancer(speech: Sequence[F32], noises: Path | None, path: Path, n_ste
         clean, noisy, features = (part[start : start + STEP_FRAMES] for part in batch)
         gains, state = network(features, state)
         loss = torch.mean((gains * noisy - clean) ** 2)
-        pace = min(1, (step + 1) / WARM_UP_STEPS, (1 - step / n_steps) / DECAY_SHARE)
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * pace
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * learning_pace(step, n_steps)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

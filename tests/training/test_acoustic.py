@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from rtspeech.cli import main
 from rtspeech.engine import Pipeline
+from rtspeech.errors import RtspeechError
 from rtspeech.hmm.acoustic import load_acoustic_model
 from rtspeech.training import shards
 from rtspeech.training.acoustic import train_acoustic
@@ -162,3 +163,9 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(corpus, tra
 
         assert train(corpus, tmp_path / "model", with_a_kill) == (trained / "gmm.rtm").read_bytes()
     assert len(n_results) > 21
+
+
+def test_a_folder_that_holds_a_network_is_refused(corpus, tmp_path):
+    (tmp_path / "neural.rtm").touch()
+    with pytest.raises(RtspeechError, match="holds a network"):
+        train(corpus, tmp_path, map)

@@ -1,4 +1,4 @@
-"""Model VTS: the distortion model applied to the recogniser's own Gaussians, which then score raw cepstra.
+"""Model VTS: the distortion model applied to the recogniser's own Gaussians, which then score noisy cepstra.
 
 With the DCT matrix C, the shift s and share G of `compensation/distortion.py` at Cᵀ(μ + h) and Cᵀn, and the
 Jacobian J = C·diag(G)·Cᵀ:
@@ -24,7 +24,7 @@ from rtspeech.dsp.mel import N_MELS
 from rtspeech.engine import Struct, copy, f32, kernel
 from rtspeech.engine.structs import F32, F32x2
 from rtspeech.hmm.adaptation.blocks import MEAN, N_FEATURES, N_ORDERS, VARIANCE, add_product, empty_rows
-from rtspeech.hmm.adaptation.environment import CHANNEL, NOISE, NOISE_VARIANCE
+from rtspeech.hmm.adaptation.environment import NOISE, NOISE_VARIANCE
 from rtspeech.hmm.adaptation.mllr import relax
 
 N_COSINES = 2 * N_CEPSTRA - 1
@@ -60,7 +60,7 @@ class VtsSettings(Struct):
 
 
 class ModelVts(Struct):
-    channel: F32  # h
+    channel: F32  # h, less the running mean
     noise: F32  # n
     noise_variance: F32  # Σ_n, by feature
     offsets: F32  # what the path adds to h and n
@@ -95,7 +95,7 @@ def set_environment(vts: ModelVts, settings: VtsSettings, environment: F32) -> N
     """n, h and Σ_n from a frame of the "environment" signal and the path's corrections."""
     for i in range(N_CEPSTRA):
         basis, variance = settings.dct[i], f32(0)
-        vts.channel[i] = environment[CHANNEL + i] + vts.offsets[i]
+        vts.channel[i] = vts.offsets[i]
         vts.noise[i] = dot(basis, environment[NOISE:]) + vts.offsets[N_CEPSTRA + i]
         for band in range(N_MELS):
             variance += basis[band] * basis[band] * environment[NOISE_VARIANCE + band]

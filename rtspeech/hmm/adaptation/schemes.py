@@ -11,11 +11,8 @@ import numpy as np
 
 from rtspeech.compensation.clean_speech import load_clean_speech
 from rtspeech.compensation.noise import NOISE_WIDTH, NoiseEstimate
-from rtspeech.compensation.schemes import FEATURE_SCHEMES, front_end
-from rtspeech.dsp.cepstrum import Cepstrum
+from rtspeech.compensation.schemes import FEATURE_SCHEMES, analysis, front_end
 from rtspeech.dsp.deltas import Deltas
-from rtspeech.dsp.mel import LogMel
-from rtspeech.dsp.spectrum import Spectrum
 from rtspeech.engine import Processor, Reads, store
 from rtspeech.engine.structs import F32, F32x4
 from rtspeech.errors import RtspeechError, require
@@ -60,7 +57,7 @@ def scheme_processors(
     stages = _features(model, folder, base)
     if base in FEATURE_SCHEMES and not mllr:
         return [*stages, GmmScorer(model.mixtures, gate)]
-    if NoiseEstimate() not in stages:
+    if not any(isinstance(stage, NoiseEstimate) for stage in stages):
         stages.append(NoiseEstimate("clean_log_mel"))
     blocks, models, snrs = _arranged(model, folder if base == "interpolate" else None)
     settings = mllr_settings(models[0]), VtsSettings.standard()
@@ -73,7 +70,7 @@ def scheme_processors(
 def _features(model: GmmModel, folder: Path, base: str) -> list[Processor]:
     if base == "model-vts":
         environment = environment_processors(load_clean_speech(folder), model.prior)
-        return [Spectrum(), LogMel(), NoiseEstimate(), *environment, Cepstrum(), Deltas("mfcc")]
+        return [*analysis(folder), *environment, Deltas("centred")]
     front = front_end("none" if base == "interpolate" else base, folder)
     return [*front, *feature_processors(model.prior, "clean_log_mel")]
 

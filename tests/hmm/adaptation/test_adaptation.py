@@ -7,6 +7,7 @@ import pytest
 from scipy.special import expit, logsumexp
 from scipy.stats import norm
 
+from rtspeech.audio.files import read_audio
 from rtspeech.compensation.noise import AUDIBLE, NOISE_WIDTH, SNR
 from rtspeech.dsp.cepstrum import dct_matrix
 from rtspeech.engine import Pipeline, store
@@ -57,17 +58,10 @@ def draw(tiny, means, variances, n_frames):
     return rng.normal(means[columns, lanes], np.sqrt(variances[columns, lanes])), columns
 
 
-def mean(tiny, channel):
-    return tiny.scorer.prior.mean + DCT @ channel
-
-
 def distorted(tiny, settings, noise, channel, noise_variance):
     """The textbook equations, with the Jacobians as whole matrices."""
     means, variances = (each.reshape(*each.shape[:2], 3, 13) for each in parameters(tiny))
-    statics, softness = (
-        means[:, :, 0] + mean(tiny, channel),
-        np.sqrt(1 + np.pi / 8 * settings.spread),
-    )
+    statics, softness = means[:, :, 0] + DCT @ channel, np.sqrt(1 + np.pi / 8 * settings.spread)
     excess = (DCT @ noise - statics) @ DCT / softness
     jacobian = (DCT * expit(-excess)[:, :, None]) @ DCT.T
     cepstral_variance = settings.first_factors.reshape(3, 13) * (DCT**2 @ noise_variance)
@@ -77,24 +71,24 @@ def distorted(tiny, settings, noise, channel, noise_variance):
     return means.reshape(tiny.scorer.means.shape), variances.reshape(tiny.scorer.means.shape)
 
 
-def surroundings(tiny):
-    return tiny.scorer.prior.mean @ DCT - 1 + np.cos(np.linspace(0, 4, 24)), np.linspace(1, -1, 24), np.full(24, 0.3)
+def surroundings():
+    return np.cos(np.linspace(0, 4, 24)) - 1, np.full(24, 0.3)
 
 
 def test_model_vts_scores_as_the_equations_say(tiny):
     scorer = tiny.processors("model-vts", feedback=True)[-1]
-    noise, channel, variance = surroundings(tiny)
-    means, variances = distorted(tiny, scorer.adaptation.vts, noise, channel, variance)
+    noise, variance = surroundings()
+    means, variances = distorted(tiny, scorer.adaptation.vts, noise, np.zeros(24), variance)
     frames, _ = draw(tiny, means, variances, 8)
-    scores, _ = run(scorer, frames, environment=np.concatenate([noise, variance, mean(tiny, channel)]))
+    scores, _ = run(scorer, frames, environment=np.concatenate([noise, variance]))
     np.testing.assert_allclose(scores, exact_scores(tiny, means, variances, frames[-1]), rtol=2e-3, atol=2e-3)
 
 
 def test_the_path_corrects_a_wrong_noise_and_channel(tiny):
-    scorer, (noise, channel, variance) = tiny.processors("model-vts", feedback=True)[-1], surroundings(tiny)
-    means, variances = distorted(tiny, scorer.adaptation.vts, noise, channel, variance)
+    scorer, (noise, variance) = tiny.processors("model-vts", feedback=True)[-1], surroundings()
+    means, variances = distorted(tiny, scorer.adaptation.vts, noise, np.linspace(1, -2, 24), variance)
     frames, columns = draw(tiny, means, variances, 400)
-    wrong = np.concatenate([noise + 1, variance, mean(tiny, channel + np.linspace(-1, 2, 24))])
+    wrong = np.concatenate([noise + 1, variance])
     truth = exact_scores(tiny, means, variances, frames[-1])
     corrected, uncorrected = (np.abs(run(scorer, frames, path, wrong)[0] - truth).mean() for path in (columns, ()))
     assert corrected < 0.5 * uncorrected
@@ -150,3 +144,9 @@ def test_a_profile_for_another_model_is_refused(tiny, tmp_path):
     save_profile(tmp_path / "me.rtm", Transforms.identity(), other, "other")
     with pytest.raises(RtspeechError, match=r"another model \(other"):
         tiny.processors(f"vts+mllr={tmp_path / 'me.rtm'}")
+
+
+def test_model_vts_normalises_clean_speech_as_training_did(tiny, data):
+    speech = read_audio(sorted((data / "read").glob("*.flac"))[0])
+    ours, plain = (Pipeline(tiny.processors(each)[:-1]).process(speech)["features"] for each in ("model-vts", "none"))
+    assert np.median(np.abs(ours - plain)[:, :13]) < 0.05
