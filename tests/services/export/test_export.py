@@ -200,3 +200,12 @@ def test_the_decoder_passes_over_text_and_survives_garbage(exported, pcm):
     rng = np.random.default_rng(0)
     garbage = [packets[0][:1] + rng.bytes(rng.integers(60)) for _ in range(30)]
     example(folder, container.pack(garbage, encoder.tables)[:-3])
+
+
+def test_a_live_pipe_may_pause_in_the_middle_of_a_sample(exported, pcm):
+    example, data = exported("enhancer") / "example", pcm[:4000].tobytes()
+    with subprocess.Popen([example], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as live:
+        live.stdin.write(data[:3001])
+        early = live.stdout.read(2)
+        rest, _ = live.communicate(data[3001:])
+    assert early + rest == subprocess.run([example], input=data, capture_output=True, check=True).stdout
