@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bench import sets
-from rtspeech import Recognizer
+from rtspeech import Encoder, Enhancer, Recognizer
 from rtspeech.dsp.mel import LogMel
 from rtspeech.dsp.spectrum import Spectrum
 from rtspeech.engine import SAMPLE_RATE, TICK_SAMPLES, Pipeline
@@ -33,8 +33,8 @@ def least_seconds(work: Callable[[], object], n_runs: int = N_RUNS) -> float:
 def push_overhead(audio: np.ndarray) -> None:
     """A push's time, less what the stages themselves took."""
     ticks = list(audio.reshape(-1, TICK_SAMPLES))
-    features, recognizer = Pipeline([Spectrum(), LogMel()]), Recognizer(grammar=["lights on", "lights off"])
-    for stream, pipeline in ((features, features), (recognizer, recognizer.pipeline)):
+    for stream in (Pipeline([Spectrum(), LogMel()]), Recognizer(grammar=["lights on"]), Encoder(), Enhancer()):
+        pipeline = getattr(stream, "pipeline", stream)
         spare_ns = []
         for _ in range(N_RUNS):
             stream.reset()

@@ -57,20 +57,28 @@ class _Edge:
         # Values cross in a buffer as large as the ring: asking an array for its address costs more than a copy.
         self._buffer = np.empty(ring.rows.size if isinstance(ring, rings.Events) else ring.data.size, self.dtype)
         self._buffer_address = self._buffer.ctypes.data
+        self._rows = self._buffer[: len(self._buffer) // self.width * self.width].reshape(-1, self.width)
 
-    def give(self, values: np.ndarray) -> np.ndarray | None:
-        """Write what fits of a flat array, and return the rest if there is any."""
-        n = min(len(values), len(self._buffer))
-        self._buffer[:n] = values if n == len(values) else values[:n]
+    def give(self, values: np.ndarray) -> "Pending":
+        """Write what fits of a flat array, and return the rest."""
+        n = len(values)
+        if n > len(self._buffer):
+            n = len(self._buffer)
+            self._buffer[:] = values[:n]
+        else:
+            self._buffer[:n] = values
         n = self.unit * self.move(self.address, self._buffer_address, n // self.unit)
-        return values[n:] if n < len(values) else None
+        return [(self, values[n:])] if n < len(values) else []
 
     def take(self) -> np.ndarray:
         n = self.counters[rings.WRITTEN] - self.counters[self.read_counter]
         if not n:
             return self.empty
         self.move(self.address, self._buffer_address, n)
-        return self._buffer[: n * self.unit].reshape(-1, self.width).copy()
+        return self._rows[: n * self.unit // self.width].copy()
+
+
+Pending = list[tuple[_Edge, np.ndarray]]
 
 
 class Pipeline:
@@ -140,9 +148,12 @@ class Pipeline:
         Audio is float at 16 kHz. `max_ticks` stops the clock early, for a source that never waits.
         """
         if isinstance(values, np.ndarray) or not isinstance(values, Mapping):  # the first test is the quicker
-            return self._advance([(self._inputs[0], self._flat(self._inputs[0], values))], max_ticks)
+            edge = self._inputs[0]
+            return self._advance(edge.give(self._flat(edge, values)), max_ticks)
         edges = {edge.name: edge for edge in self._inputs}
-        return self._advance([(edges[name], self._flat(edges[name], v)) for name, v in values.items()], max_ticks)
+        return self._advance(
+            _give([(edges[name], self._flat(edges[name], v)) for name, v in values.items()]), max_ticks
+        )
 
     def flush(self) -> Outputs:
         """End the stream, return all that is left of it, and start a new one."""
@@ -191,26 +202,33 @@ class Pipeline:
             raise RtspeechError(f"{edge.name} takes rows of {edge.width} numbers")
         return flat
 
-    def _advance(self, pending: list[tuple[_Edge, np.ndarray]], max_ticks: int) -> Outputs:
+    def _advance(self, pending: Pending, max_ticks: int) -> Outputs:
+        """Run on what the input rings hold, and on what did not fit them."""
         parts = []
         last_tick = NEVER if max_ticks == NEVER else self.tick + max_ticks
         stopped_with = None  # how much was still pending when the clock last stopped for want of input
         while True:
-            pending = [(edge, rest) for edge, values in pending if (rest := edge.give(values)) is not None]
             n_ticks = _TICKS_PER_CALL if last_tick == NEVER else min(_TICKS_PER_CALL, last_tick - self.tick)
             status = self._run(self.block.address, self._links_block.address, n_ticks)
             if status < 0:
                 cause = "went out of bounds" if status == FAULT else f"failed with status {status}"
                 raise KernelError(f"{self.processors[self._live.failed_stage].name} {cause}")
-            parts.append({edge.name: edge.take() for edge in self._outputs})
-            if status == runner.OUTPUT_FULL or (status == runner.TICKS_DONE and self.tick < last_tick):
-                continue
-            if not pending:
-                return parts[0] if len(parts) == 1 else join(parts)
-            n_pending = sum(len(values) for _, values in pending)
-            if n_pending == stopped_with:
-                raise RtspeechError(f"{pending[0][0].name} was pushed further ahead than the pipeline can hold")
-            stopped_with = n_pending
+            outputs = {}
+            for edge in self._outputs:  # quicker than a comprehension
+                outputs[edge.name] = edge.take()
+            if status != runner.OUTPUT_FULL and (status != runner.TICKS_DONE or self.tick >= last_tick):
+                if not pending:
+                    return join([*parts, outputs]) if parts else outputs
+                n_pending = sum(len(values) for _, values in pending)
+                if n_pending == stopped_with:
+                    raise RtspeechError(f"{pending[0][0].name} was pushed further ahead than the pipeline can hold")
+                stopped_with = n_pending
+            parts.append(outputs)
+            pending = _give(pending)
+
+
+def _give(pending: Pending) -> Pending:
+    return [rest for edge, values in pending for rest in edge.give(values)]
 
 
 def join(parts: Sequence[Outputs]) -> Outputs:
