@@ -19,7 +19,7 @@ def deadline_row(n_ticks: int) -> I64:
 
 
 def row_packets(rows: I64x2) -> list[bytes]:
-    return [data[1 : 1 + data[0]] for data in (row.astype("<i8").tobytes() for row in rows)]
+    return [data[1 : 1 + data[0]] for data in (row.astype("<i8").tobytes() for row in rows)] if len(rows) else []
 
 
 @kernel
