@@ -50,12 +50,15 @@ class Replay(Processor):
         copy(model.log_mel[min(bus.tick // FRAME_TICKS, len(model.log_mel) - 1)], bus.log_mel)
 
 
+REPLAY = Replay()
+
+
 class Replaying(AcousticModel):
     """The gate hears the audio, and the Gaussians score the frames that they are given."""
 
     def processors(self, compensate=None, gate=None, *, feedback=False):
         scorer = GmmScorer(self.scorer.mixtures, gate)
-        return [Spectrum(), Replay(), *feature_processors(self.scorer.prior, "replayed"), scorer]
+        return [Spectrum(), REPLAY, *feature_processors(self.scorer.prior, "replayed"), scorer]
 
 
 def variants(tiny: AcousticModel, clean: np.ndarray, noisy: np.ndarray) -> dict[str, np.ndarray]:
@@ -80,7 +83,7 @@ def errors(recognizer: Recognizer, clips: Sequence[sets.Clip], log_mels: Sequenc
     texts = []
     for clip, log_mel in zip(clips, log_mels, strict=True):
         recognizer.reset()
-        recognizer.pipeline.set_model(Replay(), Frames(log_mel))
+        recognizer.pipeline.set_model(REPLAY, Frames(log_mel))
         texts.append(text_of(heard(recognizer, clip.audio)))
     return sets.word_error_rate([clip.text for clip in clips], texts)
 
