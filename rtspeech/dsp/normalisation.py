@@ -60,7 +60,7 @@ def _ramp(x: float, zero_at: float, one_at: float) -> float:
 
 
 @kernel
-def _speech_weight(state: RunningMean, level: float) -> float:
+def speech_weight(state: RunningMean, level: float) -> float:
     state.n_frames += 1
     if state.n_frames <= SETTLING_FRAMES:
         state.level = state.peak = state.floor = level
@@ -91,7 +91,7 @@ class MeanNormaliser(Processor):
     @staticmethod
     @kernel
     def step(state: RunningMean, model: MeanPrior, bus: NormaliserBus) -> None:
-        weight = _speech_weight(state, dot(model.level, bus.frame)) if bus.tick < bus.end_tick else f32(0)
+        weight = speech_weight(state, dot(model.level, bus.frame)) if bus.tick < bus.end_tick else f32(0)
         state.count = min(state.count + weight, model.memory_frames)
         rate = weight / state.count
         for i in range(len(state.mean)):

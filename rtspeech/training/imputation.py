@@ -20,7 +20,7 @@ from rtspeech.dsp.cepstrum import dct_matrix
 from rtspeech.dsp.deltas import DELTA_WINDOWS
 from rtspeech.dsp.gaussians import GROUP
 from rtspeech.dsp.mel import N_MELS, LogMel
-from rtspeech.dsp.normalisation import RunningMean, _speech_weight
+from rtspeech.dsp.normalisation import RunningMean, speech_weight
 from rtspeech.dsp.spectrum import Spectrum
 from rtspeech.engine import Pipeline, kernel, store
 from rtspeech.engine.structs import F32, I32, F32x2
@@ -108,7 +108,7 @@ class Listener:
 @kernel
 def _weigh(state: RunningMean, levels: F32) -> None:
     for t in range(len(levels)):
-        levels[t] = _speech_weight(state, levels[t])
+        levels[t] = speech_weight(state, levels[t])
 
 
 def mean_weights(log_mel: F32x2) -> F32:

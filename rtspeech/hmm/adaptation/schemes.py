@@ -26,7 +26,7 @@ from rtspeech.hmm.adaptation.scorer import Adaptation, AdaptiveScorer
 from rtspeech.hmm.gmm import GmmScorer
 from rtspeech.hmm.gmm_model import GmmModel, feature_processors
 
-DEFAULT_SCHEME = "vts"
+DEFAULT_SCHEME = "enhance"
 DEFAULT_FILE = "default-scheme.txt"  # in the folder of a model that was trained for another
 _SCHEME = re.compile(r"(?:(?P<base>[\w-]+)\+)?mllr(?:=(?P<profile>.+))?", re.IGNORECASE)
 
