@@ -204,7 +204,7 @@ class Pipeline:
 
     def _advance(self, pending: Pending, max_ticks: int) -> Outputs:
         """Run on what the input rings hold, and on what did not fit them."""
-        parts = []
+        parts: list[Outputs] = []
         last_tick = NEVER if max_ticks == NEVER else self.tick + max_ticks
         stopped_with = None  # how much was still pending when the clock last stopped for want of input
         while True:
