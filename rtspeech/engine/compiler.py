@@ -17,7 +17,7 @@ EXPORTABLE_SYMBOLS = frozenset(
 
 
 def compile_object(kernel: Kernel[..., Any], symbol: str, target: Target, *, packed: bool = False) -> bytes:
-    """Position-independent object code whose one global symbol is `symbol`."""
+    """Object code whose one global symbol is `symbol`."""
     machine = target.machine()
     module = lowering.lower_entry(kernel, symbol, target, packed=packed)
     module.triple, module.data_layout = target.triple, str(machine.target_data)

@@ -13,12 +13,14 @@ class Target(NamedTuple):
     features: str = ""
     fastmath: bool = True
     boundscheck: bool = False
+    is_far: bool = False  # its code and constants may be loaded over 2 GB apart, as LLVM's x86 loader can put them
 
     def machine(self) -> Any:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         target = llvm.Target.from_triple(self.triple)
-        return target.create_target_machine(self.cpu, self.features, opt=3, reloc="pic", codemodel="small")
+        reloc, codemodel = ("static", "large") if self.is_far else ("pic", "small")
+        return target.create_target_machine(self.cpu, self.features, opt=3, reloc=reloc, codemodel=codemodel)
 
 
 @functools.cache
@@ -30,4 +32,5 @@ def host() -> Target:
         llvm.get_host_cpu_features().flatten(),
         fastmath=os.environ.get("RTSPEECH_FASTMATH") != "0",
         boundscheck=os.environ.get("RTSPEECH_BOUNDSCHECK") == "1",
+        is_far=llvm.get_process_triple().startswith("x86_64"),
     )
