@@ -104,12 +104,6 @@ def can_end(network: Network, place: int) -> bool:
 
 
 @kernel
-def can_go_on(network: Network, place: int) -> bool:
-    """Whether a word may follow `place`, which must be the end of a word or a pause."""
-    return network.states[target_of(place), ROOT] != NONE or network.states[target_of(place), BACKOFF] != NONE
-
-
-@kernel
 def _links_hold(network: Network) -> bool:
     n_edges, n_states, n_tails = len(network.edges), len(network.states), len(network.spelling)
     sound = network.spelling[0] >= 0 and (n_edges == 0 or network.edges[n_edges - 1] < 0)

@@ -23,7 +23,7 @@ from rtspeech.engine import (
 from rtspeech.engine.structs import F32
 from rtspeech.errors import RtspeechError, require
 from rtspeech.hmm.allophones import group_allophones
-from rtspeech.hmm.network import NONE, PAUSE, can_end, can_go_on, label_at
+from rtspeech.hmm.network import NONE, PAUSE, can_end, label_at
 from rtspeech.hmm.topology import SILENCE
 from rtspeech.hmm.viterbi import advance, restart
 from rtspeech.hmm.viterbi_commit import best_token, is_crowded
@@ -126,8 +126,6 @@ def _is_over(state: WordState, model: WordModel, listener: Listener) -> bool:
         return False
     elif utterance.phrase.n_words > 0 and now * listener.period - utterance.phrase.start > listener.longest:
         return True
-    elif not can_go_on(language.network, key):
-        wait, unexplained = model.pause, 0.0
     else:
         wait = model.pause if can_end(language.network, key) else model.hesitation
     if utterance.is_awake and utterance.phrase.n_words == 0 and end == utterance.last_end:

@@ -85,8 +85,7 @@ def test_other_speech_is_rejected_with_a_reason(lights, level_db, reason):
 
 def test_a_command_inside_other_speech_is_rejected():
     stream = Stream(COMPILER.commands(["stop", "go"]))
-    first, *others = stream.texts(0.2, "stop", 1.0, "the bus will not stop here any more", 3.0)
-    assert (first, set(others)) == ("stop", {""})
+    assert stream.texts(0.2, "stop", 1.0, "the bus will not stop here any more", 3.0) == ["stop", ""]
 
 
 def test_silence_gives_nothing(lights):
@@ -161,10 +160,3 @@ def test_the_alignment_names_the_column_of_every_frame():
 def test_bad_settings_are_refused(make):
     with pytest.raises(RtspeechError):
         make()
-
-
-@pytest.mark.parametrize(("phrases", "wait"), [(["go left"], 0.36), (["go left", "go left slowly"], 1.36)])
-def test_other_voices_delay_a_result_only_if_its_sentence_could_go_on(phrases, wait):
-    timed = Stream(COMPILER.commands(phrases)).timed(scores_of(0.5, "go left", "hmm huh " * 8))
-    seconds, result = next(each for each in timed if each[1].final)
-    assert seconds - result.end == pytest.approx(wait, abs=0.1)
