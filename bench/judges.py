@@ -4,7 +4,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from bench.sets import word_error_rate
 from rtspeech.audio import SAMPLE_RATE
 from rtspeech.audio.conditioning import Samples
 
@@ -46,9 +45,3 @@ def whisper(recordings: Sequence[Samples], size: str = "base", language: str = "
 
 
 JUDGES = {"wav2vec2": wav2vec2, "whisper": whisper}
-
-
-def word_errors(references: Sequence[str], recordings: Sequence[Samples]) -> dict[str, float]:
-    """Each judge's word errors in percent, and their "mean"."""
-    rates = {name: word_error_rate(references, judge(recordings)) for name, judge in JUDGES.items()}
-    return rates | {"mean": sum(rates.values()) / len(rates)}

@@ -1,4 +1,4 @@
-"""The dense layers and the LSTM of the two small networks that work on noisy sound, and how they are stored."""
+"""The dense layers and the LSTM of the small networks that work on noisy sound, and how they are stored."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,9 @@ Shapes = Sequence[tuple[int, int]]  # of a network's matrices, which are stored 
 class Layer(Struct):
     weights: F32x2
     bias: F32
+
+    def check(self) -> None:
+        require(len(self.weights) == len(self.bias), "a layer of the network is damaged")
 
 
 class Memory(Struct):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rtspeech.compensation.network import Layer, linear, sigmoid
 from rtspeech.dsp.fastmath import dot, exp, log
 from rtspeech.dsp.mel import FLOOR_RMS, LogMel, mel_bank
 from rtspeech.dsp.spectrum import FRAME_TICKS
@@ -34,14 +35,6 @@ FLOOR_DB = f32(20 * np.log10(FLOOR_RMS))
 DB_PER_NAT = f32(10 / np.log(10))
 NOISE_RISE_DB = f32(0.09)  # a step: 3 dB/s
 FRAME_DB, NOISE_DB, LOG_ODDS, LEVEL_WIDTH = range(4)  # the signal "level"
-
-
-class Layer(Struct):
-    weights: F32x2
-    bias: F32
-
-    def check(self) -> None:
-        require(len(self.weights) == len(self.bias), "a layer of the gate is damaged")
 
 
 class GateNetwork(Struct):
@@ -84,17 +77,6 @@ class GateBus(Bus):
 
 
 @kernel
-def _apply(layer: Layer, x: F32, y: F32) -> None:
-    for i in range(len(y)):
-        y[i] = layer.bias[i] + dot(layer.weights[i], x)
-
-
-@kernel
-def _sigmoid(x: float) -> float:
-    return f32(1) / (f32(1) + exp(-x))
-
-
-@kernel
 def _centre(state: GateState, log_mel: F32x2) -> None:
     rate = max(f32(MEAN_RATE), f32(1) / f32(state.n_steps))
     for band in range(N_MELS):
@@ -109,17 +91,17 @@ def _centre(state: GateState, log_mel: F32x2) -> None:
 @kernel
 def _detect(state: GateState, network: GateNetwork) -> float:
     hidden, n = state.hidden, len(state.hidden)
-    _apply(network.embed, state.frames, state.embedded)
+    linear(network.embed, state.frames, state.embedded)
     for i in range(n):
         state.embedded[i] = max(state.embedded[i], f32(0))
-    _apply(network.from_input, state.embedded, state.from_input)
-    _apply(network.from_hidden, hidden, state.from_hidden)
+    linear(network.from_input, state.embedded, state.from_input)
+    linear(network.from_hidden, hidden, state.from_hidden)
     gates, candidate, recurrent = state.from_input, state.from_input[2 * n :], state.from_hidden[2 * n :]
     for i in range(2 * n):
-        gates[i] = _sigmoid(gates[i] + state.from_hidden[i])
+        gates[i] = sigmoid(gates[i] + state.from_hidden[i])
     keep = gates[n:]
     for i in range(n):
-        new = f32(2) * _sigmoid(f32(2) * (candidate[i] + gates[i] * recurrent[i])) - f32(1)
+        new = f32(2) * sigmoid(f32(2) * (candidate[i] + gates[i] * recurrent[i])) - f32(1)
         hidden[i] = new + keep[i] * (hidden[i] - new)
     return network.output.bias[0] + dot(network.output.weights[0], hidden)
 

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 
 from rtspeech.audio.files import read_audio
+from rtspeech.compensation.network import Layer
 from rtspeech.dsp.mel import LogMel, mel_bank
 from rtspeech.dsp.spectrum import Spectrum
 from rtspeech.engine import Pipeline
 from rtspeech.engine.structs import F32, F32x2, F32x3
 from rtspeech.errors import RtspeechError
-from rtspeech.recognition.gate import INPUT_SCALE, MEAN_RATE, N_MELS, N_STACKED, GateNetwork, Layer
+from rtspeech.recognition.gate import INPUT_SCALE, MEAN_RATE, N_MELS, N_STACKED, GateNetwork
 
 N_HIDDEN = 48
 BATCH, N_STEPS = 48, 200  # six seconds an example
