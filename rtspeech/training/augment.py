@@ -11,6 +11,7 @@ from rtspeech.audio.files import read_audio
 from rtspeech.engine import SAMPLE_RATE
 from rtspeech.engine.structs import F32
 from rtspeech.training.corpus import recordings_in
+from rtspeech.training.singing import sung
 
 MADE_SECONDS = 240  # of babble and of white noise
 BABBLE_TALKERS = (4, 6, 8, 12)
@@ -19,7 +20,8 @@ GAIN_DB = (-24.0, 6.0)
 ROOM_SECONDS = 0.5
 # How often each thing is done.
 NOISY, SECOND_NOISE, ROOM, TILTED, NARROW_BAND, CLIPPED = 0.76, 0.15, 0.25, 0.5, 0.1, 0.06
-KIND_SHARES = {"white": 0.12, "babble": 0.28, "music": 0.24, "other": 0.36}
+KIND_SHARES = {"white": 0.12, "babble": 0.28, "music": 0.16, "song": 0.1, "other": 0.34}
+SINGER_DB = (-6.0, 5.0)  # over the music
 
 
 def _recordings(folder: Path | None) -> dict[str, F32]:
@@ -46,12 +48,14 @@ def at_speed(samples: F32, speed: float) -> F32:
 class Augmenter:
     """`noises` and `rooms` are folders of recordings and impulse responses; a noise with "music" in its name is music.
 
-    Babble is mixed from `speech`.
+    Babble is mixed from `speech`, and its first `n_songs` recordings are sung to the music.
     """
 
-    def __init__(self, speech: Sequence[F32], noises: Path | None, rooms: Path | None) -> None:
+    def __init__(self, speech: Sequence[F32], noises: Path | None, rooms: Path | None, n_songs: int = 0) -> None:
         rng, n = np.random.default_rng(0), MADE_SECONDS * SAMPLE_RATE
         talk = np.concatenate([samples / np.float32(_rms(samples)) for samples in speech])
+        responses = _recordings(rooms).values()  # each from its direct sound on, so that the speech keeps its timing
+        self._rooms = [h[np.abs(h).argmax() :][: round(ROOM_SECONDS * SAMPLE_RATE)] for h in responses]
         recorded = _recordings(noises)
         kinds: dict[str, list[F32]] = {
             "white": [rng.standard_normal(n, np.float32)],
@@ -59,11 +63,18 @@ class Augmenter:
             "music": [samples for name, samples in recorded.items() if "music" in name],
             "other": [samples for name, samples in recorded.items() if "music" not in name],
         }
+        kinds["song"] = [self._song(samples, kinds["music"], rng) for samples in speech[:n_songs] if kinds["music"]]
         self._noises = [samples for pool in kinds.values() for samples in pool]
         shares = np.array([KIND_SHARES[kind] / len(pool) for kind, pool in kinds.items() for _ in pool])
         self._shares = shares / shares.sum()
-        responses = _recordings(rooms).values()  # each from its direct sound on, so that the speech keeps its timing
-        self._rooms = [h[np.abs(h).argmax() :][: round(ROOM_SECONDS * SAMPLE_RATE)] for h in responses]
+
+    def _in_room(self, samples: F32, rng: np.random.Generator) -> F32:
+        return scipy.signal.oaconvolve(samples, self._rooms[rng.integers(len(self._rooms))])[: len(samples)]
+
+    def _song(self, speech: F32, music: Sequence[F32], rng: np.random.Generator) -> F32:
+        voice = self._in_room(sung(speech, rng), rng) if self._rooms else sung(speech, rng)
+        backing = self._cut(music[int(rng.integers(len(music)))], len(voice), rng)
+        return backing + voice * np.float32(_rms(backing) / _rms(voice) * 10 ** (rng.uniform(*SINGER_DB) / 20))
 
     @staticmethod
     def _cut(samples: F32, n: int, rng: np.random.Generator) -> F32:
@@ -83,7 +94,7 @@ class Augmenter:
         level, n = _rms(samples), len(samples) + sum(padding)
         samples = np.pad(samples, padding)
         if self._rooms and rng.random() < ROOM:
-            samples = scipy.signal.oaconvolve(samples, self._rooms[rng.integers(len(self._rooms))])[:n]
+            samples = self._in_room(samples, rng)
             samples *= np.float32(level * np.sqrt(1 - sum(padding) / n) / _rms(samples))
         if rng.random() < NOISY:
             for _ in range(1 + (rng.random() < SECOND_NOISE)):
