@@ -142,6 +142,7 @@ KINDS = {
     "network": ("base/neural.rtm", with_model(), None),
     "gmm": ("tiny/gmm.rtm", with_model("model-vts+mllr"), None),
     "clean speech": ("tiny/clean.rtm", with_model("vts"), None),
+    "speakers": ("tiny/speakers.rtm", with_model("mllr"), None),
     "conditions": ("tiny/conditions.rtm", with_model("interpolate"), save_conditions),
     "profile": (
         "tiny/me.rtm",

@@ -17,6 +17,7 @@ from rtspeech.engine.structs import F64, F32x2
 from rtspeech.errors import RtspeechError
 from rtspeech.files import atomic_write
 from rtspeech.hmm.acoustic import BUNDLED, GMM_FILE, NEURAL_FILE
+from rtspeech.hmm.adaptation.mllr import PRIOR_FILE
 from rtspeech.hmm.gmm_model import GmmModel
 from rtspeech.hmm.topology import Topology
 from rtspeech.training import acoustic_tasks as tasks
@@ -26,6 +27,7 @@ from rtspeech.training.clean_speech import train_clean_speech
 from rtspeech.training.corpus import Utterance
 from rtspeech.training.mixtures import StateMixtures, estimate, split
 from rtspeech.training.shards import Shard, cut_into_shards, discard_work, read_utterance, reading_work, run_reporting
+from rtspeech.training.speaker_prior import train_speaker_prior
 from rtspeech.training.transcripts import phone_set, pronounce_corpus
 from rtspeech.training.tying import monophones, tie_triphones
 from rtspeech.training.workers import Mapper
@@ -91,9 +93,11 @@ def train_acoustic(
         hmms = retrain_multi_style(shards, hmms, prior, noise.scheme, augmenter, mapper)
     if augmenter and noise.conditions:
         conditions = train_conditions(shards, hmms, prior, augmenter, mapper)
+    (folder / PRIOR_FILE).unlink(missing_ok=True)  # an older model's
     save_noise_training(folder, noise, conditions)
     train_clean_speech(log_mels, folder)
     store.save(folder / GMM_FILE, _finished(hmms, phones, prior))
+    train_speaker_prior(pronounced, folder)
     discard_work(shards)
 
 

@@ -65,7 +65,6 @@ class ModelVts(Struct):
     noise_variance: F32  # Σ_n, by feature
     offsets: F32  # what the path adds to h and n
     evidence: F32
-    no_offsets: F32
     information: F32x2
     log_factors: F32  # what it multiplies Σ_n by
     factor_information: F32
@@ -84,7 +83,7 @@ class ModelVts(Struct):
 
         return ModelVts(
             zeros(N_CEPSTRA), zeros(N_CEPSTRA), zeros(N_FEATURES),
-            zeros(N_OFFSETS), zeros(N_OFFSETS), zeros(N_OFFSETS), zeros(N_OFFSETS, N_OFFSETS),
+            zeros(N_OFFSETS), zeros(N_OFFSETS), zeros(N_OFFSETS, N_OFFSETS),
             zeros(N_FEATURES), zeros(N_FEATURES), zeros(N_MELS), zeros(N_OFFSETS),
             empty_rows(N_MELS), empty_rows(N_MELS), empty_rows(N_COSINES), empty_rows(), empty_rows(N_CEPSTRA),
         )  # fmt: skip
@@ -216,4 +215,4 @@ def correct_environment(
             _observe_variance(vts, settings, d, noise_part, error * error * precision)
             for j in range(N_CEPSTRA):
                 clean_pull[d - i + j] += vts.jacobian[j, lane] * precision * error
-    relax(vts.information, vts.evidence, settings.offset_prior, vts.no_offsets, vts.offsets)
+    relax(vts.information, vts.evidence, settings.offset_prior, vts.offsets)

@@ -60,7 +60,7 @@ def scheme_processors(
     if not any(isinstance(stage, NoiseEstimate) for stage in stages):
         stages.append(NoiseEstimate("clean_log_mel"))
     blocks, models, snrs = _arranged(model, folder if base == "interpolate" else None)
-    settings = mllr_settings(models[0]), VtsSettings.standard()
+    settings = mllr_settings(models[0], folder), VtsSettings.standard()
     adaptation = Adaptation(model.mixtures, blocks, models, snrs, *settings, bool(mllr), base == "model-vts", feedback)
     condition = Reads("environment", ENVIRONMENT_WIDTH) if base == "model-vts" else Reads("noise", NOISE_WIDTH)
     transforms = load_profile(Path(mllr["profile"]), model, folder.name) if mllr and mllr["profile"] else None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 from scipy.special import expit, logsumexp
 from scipy.stats import norm
 
@@ -14,7 +15,7 @@ from rtspeech.engine import Pipeline, store
 from rtspeech.errors import RtspeechError
 from rtspeech.hmm.acoustic import load_acoustic_model
 from rtspeech.hmm.adaptation import interpolation
-from rtspeech.hmm.adaptation.mllr import Transforms
+from rtspeech.hmm.adaptation.mllr import Mllr, Transforms, refine_transforms
 from rtspeech.hmm.adaptation.profile import save_profile
 from rtspeech.hmm.adaptation.schemes import scheme_processors
 
@@ -150,3 +151,22 @@ def test_model_vts_normalises_clean_speech_as_training_did(tiny, data):
     speech = read_audio(sorted((data / "read").glob("*.flac"))[0])
     ours, plain = (Pipeline(tiny.processors(each)[:-1]).process(speech)["features"] for each in ("model-vts", "none"))
     assert np.median(np.abs(ours - plain)[:, :13]) < 0.05
+
+
+@pytest.mark.parametrize("is_trained", [True, False])
+def test_one_class_moves_the_others_as_the_prior_says(tiny, tmp_path, is_trained):
+    folder = tiny.folder if is_trained else tmp_path
+    settings = scheme_processors(tiny.scorer, folder, "mllr")[-1].adaptation.mllr
+    mllr, prior, i = Mllr.starting_from(Transforms.identity()), settings.prior, 2
+    terms = np.random.default_rng(0).normal(size=(200, 14))
+    moments, targets = mllr.transforms.moments[:, i], mllr.transforms.targets[:, i]
+    moments[[3, -1]], targets[[3, -1]] = terms.T @ terms, terms.T @ terms.sum(axis=1)
+    for _ in range(50):
+        refine_transforms(mllr, settings, i)
+    between = prior.strength[i, :, None] * (np.eye(10) - prior.regression[i])
+    exact = np.linalg.solve(block_diag(*moments) + np.kron(between, prior.precision[i]), targets.ravel())
+    weights = mllr.transforms.weights[:, i]
+    np.testing.assert_allclose(weights.ravel(), exact, atol=1e-3)
+    assert 0.05 < weights[5].mean() < weights[3].mean()
+    assert not weights[0].any()
+    assert prior.regression[i, 5, 3] > 0 if is_trained else prior.regression[i, 5, -1] == 1
