@@ -21,9 +21,9 @@ from rtspeech.audio.conditioning import Samples
 from rtspeech.audio.files import read_audio
 from rtspeech.compensation.schemes import front_end
 from rtspeech.dsp import mel
+from rtspeech.dsp.residual_network import N_MELS
 from rtspeech.engine import Pipeline
 from rtspeech.hmm.acoustic import AcousticModel, load_acoustic_model
-from rtspeech.hmm.neural import N_MELS
 from rtspeech.recognition.networks import LanguageCompiler
 from rtspeech.recognition.phones import LABEL, PhoneSearch
 from rtspeech.training.corpus import read_corpus

@@ -9,14 +9,15 @@ from pathlib import Path
 from rtspeech.compensation.imputation import BUNDLED_IMPUTATION
 from rtspeech.hmm.acoustic import load_acoustic_model
 from rtspeech.training.corpus import read_corpora
-from rtspeech.training.imputation import align_corpus, train_imputation
+from rtspeech.training.imputation import train_imputation
+from rtspeech.training.listener import align_corpus
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+", type=Path)
     parser.add_argument("--noises", type=Path)
-    parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("-o", "--output", type=Path, default=BUNDLED_IMPUTATION)
     options, tiny = parser.parse_args(), load_acoustic_model("tiny")
-    speech = align_corpus(read_corpora(options.corpora), tiny)
-    train_imputation(speech, tiny.scorer, options.noises, options.output, options.steps)
+    speech, base = align_corpus(read_corpora(options.corpora), tiny), load_acoustic_model("base")
+    train_imputation(speech, tiny.scorer, base.scorer, options.noises, options.output, options.steps)

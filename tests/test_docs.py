@@ -37,7 +37,7 @@ LIMITS = {
     "Phones and word ends": "hmm.network:MAX_SPELLING",
     "Edges": "hmm.network:MAX_EDGES",
     "Phones |": "hmm.topology:MAX_PHONES",
-    "A network's layer": "hmm.neural:MAX_WIDTH",
+    "A network's layer": "dsp.residual_network:MAX_WIDTH",
     "A pipeline file": "services.pipeline_file:MAX_FILE_BYTES",
     "Its stages": "services.pipeline_file:MAX_STAGES",
     "A plugin's ports": "engine.c_plugin:MAX_PORTS",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rtspeech.compensation.cdcn import Cdcn
 from rtspeech.compensation.clean_speech import load_clean_speech
-from rtspeech.compensation.imputation import FrameCoder, Imputer
+from rtspeech.compensation.imputation import Imputer, imputer_inputs, load_imputation
 from rtspeech.compensation.noise import NoiseEstimate
 from rtspeech.compensation.smoothing import ESTIMATE, SmoothCorrection
 from rtspeech.compensation.subtraction import Subtraction
@@ -49,5 +49,5 @@ def front_end(scheme: str, folder: Path) -> list[Processor]:
                 SmoothCorrection(MIXTURE_STRENGTH),
             ]
         case "enhance":
-            return [*analysis(folder), FrameCoder(), Imputer()]
+            return [*analysis(folder), *imputer_inputs(load_imputation()), Imputer(load_imputation().network)]
     raise RtspeechError(f"there is no compensation scheme {scheme!r} for features: choose {', '.join(FEATURE_SCHEMES)}")

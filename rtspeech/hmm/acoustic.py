@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rtspeech.dsp.residual_network import STEP_TICKS
 from rtspeech.dsp.spectrum import FRAME_TICKS
 from rtspeech.engine import Processor, store
 from rtspeech.errors import ModelError
 from rtspeech.hmm.adaptation.schemes import scheme_processors
 from rtspeech.hmm.gmm_model import GmmModel
-from rtspeech.hmm.neural import STEP_TICKS
 from rtspeech.hmm.neural_model import NeuralModel
 from rtspeech.hmm.topology import Topology
 

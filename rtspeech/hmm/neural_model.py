@@ -4,10 +4,11 @@ from pathlib import Path
 
 from rtspeech.dsp.mel import LogMel
 from rtspeech.dsp.normalisation import MeanNormaliser, MeanPrior
+from rtspeech.dsp.residual_network import N_MELS
 from rtspeech.dsp.spectrum import Spectrum
 from rtspeech.engine import Processor, Struct
 from rtspeech.errors import RtspeechError, require
-from rtspeech.hmm.neural import N_MELS, NeuralScorer, Weights
+from rtspeech.hmm.neural import NeuralScorer, Weights
 from rtspeech.hmm.topology import Topology
 
 

@@ -4,6 +4,7 @@ Only floating-point fields are kept, less those that a state names in `transient
 so no file can lead a kernel out of bounds.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,9 @@ from rtspeech.engine import Pipeline, Processor, Struct, store
 from rtspeech.engine.structs import F64, Kind, layout
 from rtspeech.errors import ModelError, require
 
+# Fields of earlier releases' files that held nothing learnt, or belong to the first network of `enhance`.
+RETIRED = re.compile(r"NeuralScorer\.|FrameCoder\.|Imputer\.|AdaptiveScorer\.(mllr\.no_prior|vts\.no_offsets)")
+
 
 class Adaptation(Struct):
     fields: tuple[str, ...]  # the name and size of each
@@ -22,6 +26,19 @@ class Adaptation(Struct):
 
     def check(self) -> None:
         require(np.isfinite(self.values).all(), "the adaptation holds numbers that are not finite")
+        require(sum(map(_size, self.fields)) == len(self.values), "the adaptation's fields and values do not match")
+
+    def parts(self) -> list[tuple[str, F64]]:
+        return list(zip(self.fields, np.split(self.values, np.cumsum([*map(_size, self.fields)])), strict=False))
+
+    @staticmethod
+    def of(parts: Sequence[tuple[str, Any]]) -> "Adaptation":
+        values = np.concatenate([[], *(np.ravel(values) for _, values in parts)], dtype=np.float64)
+        return Adaptation(tuple(name for name, _ in parts), values)
+
+
+def _size(field: str) -> int:
+    return int(field.rpartition("[")[2].removesuffix("]"))
 
 
 def _float_fields(live: Any, start: Struct, prefix: str) -> Iterator[tuple[str, Any, str]]:
@@ -41,22 +58,29 @@ def _fields(pipeline: Pipeline, stages: Sequence[Processor]) -> list[tuple[str, 
 
 
 def current_adaptation(pipeline: Pipeline, stages: Sequence[Processor]) -> Adaptation:
-    fields = _fields(pipeline, stages)
-    values = np.concatenate([np.ravel(getattr(owner, attribute)) for _, owner, attribute in fields], dtype=np.float64)
-    return Adaptation(tuple(name for name, _, _ in fields), values)
+    return Adaptation.of([(name, getattr(owner, attribute)) for name, owner, attribute in _fields(pipeline, stages)])
 
 
-def load_adaptation(path: str | PathLike[str], pipeline: Pipeline, stages: Sequence[Processor]) -> Adaptation:
-    adaptation, fields = store.load(Path(path), Adaptation), _fields(pipeline, stages)
-    size = sum(np.size(getattr(owner, attribute)) for _, owner, attribute in fields)
-    if adaptation.fields != tuple(name for name, _, _ in fields) or len(adaptation.values) != size:
+def _upgraded(saved: Adaptation, fresh: Adaptation) -> Adaptation:
+    """The running means that `enhance` has in place of its FrameCoder start afresh."""
+    parts = [part for part in saved.parts() if not RETIRED.match(part[0])]
+    if coder := [i for i, name in enumerate(saved.fields) if name.startswith("FrameCoder.")]:
+        added = fresh.parts()[coder[0] :][: len(fresh.fields) - len(parts)]
+        if not added or not all(name.startswith("MeanNormaliser.") for name, _ in added):
+            return saved
+        parts[coder[0] : coder[0]] = added
+    return Adaptation.of(parts)
+
+
+def load_adaptation(path: str | PathLike[str], stages: Sequence[Processor]) -> Adaptation:
+    fields = [each for stage in stages for each in _float_fields(stage.state(), stage.state(), stage.name)]
+    fresh = Adaptation.of([(name, getattr(owner, attribute)) for name, owner, attribute in fields])
+    adaptation = _upgraded(store.load(Path(path), Adaptation), fresh)
+    if adaptation.fields != fresh.fields:
         raise ModelError(f"{path}: saved with another acoustic model or compensation scheme")
     return adaptation
 
 
 def apply_adaptation(adaptation: Adaptation, pipeline: Pipeline, stages: Sequence[Processor]) -> None:
-    rest = adaptation.values
-    for _, owner, attribute in _fields(pipeline, stages):
-        old = getattr(owner, attribute)
-        new, rest = np.split(rest, [np.size(old)])
-        setattr(owner, attribute, new.reshape(np.shape(old))[()])
+    for (_, owner, attribute), (_, values) in zip(_fields(pipeline, stages), adaptation.parts(), strict=True):
+        setattr(owner, attribute, values.reshape(np.shape(getattr(owner, attribute)))[()])

@@ -149,7 +149,7 @@ class Recognizer:
 
     def load_adaptation(self, path: FilePath) -> None:
         """Start a new stream, and every later one, from what `save_adaptation` wrote."""
-        self._adaptation = load_adaptation(path, self.pipeline, self._front_end)
+        self._adaptation = load_adaptation(path, self._front_end)
         self.reset()
 
     def _read(self, outputs: Outputs) -> list[Result]:

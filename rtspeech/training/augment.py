@@ -17,6 +17,7 @@ MADE_SECONDS = 240  # of babble and of white noise
 BABBLE_TALKERS = (4, 6, 8, 12)
 SNR_DB = (-5.0, 20.0)
 GAIN_DB = (-24.0, 6.0)
+NOISE_SPEEDS = (0.7, 0.8, 0.9, 1, 1, 1, 1.12, 1.25, 1.35)
 ROOM_SECONDS = 0.5
 # How often each thing is done.
 NOISY, SECOND_NOISE, ROOM, TILTED, NARROW_BAND, CLIPPED = 0.76, 0.15, 0.25, 0.5, 0.1, 0.06
@@ -83,7 +84,7 @@ class Augmenter:
 
     def noise(self, n: int, rng: np.random.Generator) -> F32:
         """`n` samples of some noise, with a power of 1."""
-        source, speed = self._noises[rng.choice(len(self._noises), p=self._shares)], rng.choice([0.8, 1, 1, 1.25])
+        source, speed = self._noises[rng.choice(len(self._noises), p=self._shares)], rng.choice(NOISE_SPEEDS)
         noise = at_speed(self._cut(source, int(n * speed) + 8, rng), speed)[:n]
         if rng.random() < TILTED:
             noise = _tilted(noise, 0.98, rng)

@@ -9,12 +9,12 @@ import numpy as np
 from rtspeech.audio.conditioning import to_int16
 from rtspeech.dsp.mel import LogMel
 from rtspeech.dsp.normalisation import MeanNormaliser, MeanPrior, fit_prior
+from rtspeech.dsp.residual_network import N_MELS, STEP_TICKS
 from rtspeech.dsp.spectrum import FRAME_TICKS, Spectrum
 from rtspeech.engine import TICK_SAMPLES, Pipeline
 from rtspeech.engine.structs import F32, F64, I16, I32, F32x2, F64x2, I16x4
 from rtspeech.errors import RtspeechError
 from rtspeech.hmm.acoustic import AcousticModel
-from rtspeech.hmm.neural import N_MELS, STEP_TICKS
 from rtspeech.hmm.topology import SILENCE
 from rtspeech.training.acoustic_tasks import N_STATS
 from rtspeech.training.alignment import Aligner

@@ -1,4 +1,4 @@
-"""The network of `hmm.neural` in PyTorch, its optimiser, and its conversion to 8 bits."""
+"""The network of `dsp.residual_network` in PyTorch, its optimiser, and its conversion to 8 bits."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rtspeech.dsp.spectrum import FRAME_TICKS
-from rtspeech.engine.structs import I32
-from rtspeech.hmm.neural import N_MELS, NORM_EPSILON, STEP_TICKS, WINDOW_FRAMES, Layer, Residual, Weights
+from rtspeech.dsp.residual_network import N_MELS, NORM_EPSILON, STEP_FRAMES, WINDOW_FRAMES, Layer, Network, Residual
 
-STEP_FRAMES = STEP_TICKS // FRAME_TICKS
 PATCH_MELS, PATCH_STRIDE, PATCH_CHANNELS = 8, 2, 32  # the first layer is the same filters at every frequency
 N_PATCHES = (N_MELS - PATCH_MELS) // PATCH_STRIDE + 1
 INPUT_SCALE = 0.35  # brings log mel near unit variance
@@ -69,7 +66,7 @@ class TorchNetwork(nn.Module):  # type: ignore[misc]
     def matrices(self) -> list[Tensor]:
         return [self.entry.weight, *(layer.weight for block in self.blocks for layer in (block.up, block.down))]
 
-    def quantised(self, silence_columns: I32) -> Weights:
+    def quantised(self) -> Network:
         def layer(linear: Any) -> Layer:
             return Layer.quantised(linear.weight.detach().numpy(), linear.bias.detach().numpy())
 
@@ -80,7 +77,23 @@ class TorchNetwork(nn.Module):  # type: ignore[misc]
             Residual(b.taps.detach().numpy()[:, 0, ::-1, 0].T.copy(), b.lookahead, layer(b.up), layer(b.down))
             for b in self.blocks
         )
-        return Weights(patches, layer(self.entry), blocks, layer(self.output), silence_columns)
+        return Network(patches, layer(self.entry), blocks, layer(self.output))
+
+    @staticmethod
+    def grown_from(known: Network, n_blocks: int, n_outputs: int) -> "TorchNetwork":
+        """The first blocks of a trained network, under a new last layer."""
+        width, hidden = known.blocks[0].down.weights.shape
+        network = TorchNetwork(n_outputs, width, hidden, n_blocks)
+        pairs = [(network.patch, known.patches), (network.entry, known.entry)]
+        for block, stored in zip(network.blocks, known.blocks, strict=False):
+            block.taps.data = torch.tensor(stored.taps[::-1].T.copy())[:, None, :, None]
+            pairs += (block.up, stored.up), (block.down, stored.down)
+        for linear, layer in pairs:
+            linear.weight.data = torch.tensor(layer.weights * layer.scale[:, None])[: linear.out_features]
+            linear.bias.data = torch.tensor(layer.bias[: linear.out_features])
+        first_patch = network.patch.weight.data.view(-1, WINDOW_FRAMES, N_MELS)[:, :, :PATCH_MELS]
+        network.patch.weight.data = first_patch.flatten(1) / INPUT_SCALE
+        return network
 
 
 class Muon(torch.optim.Optimizer):  # type: ignore[misc]

@@ -2,7 +2,6 @@ import functools
 
 from rtspeech.compensation.cdcn import Cdcn
 from rtspeech.compensation.clean_speech import load_clean_speech
-from rtspeech.compensation.imputation import FrameCoder, Imputer
 from rtspeech.compensation.noise import NoiseEstimate
 from rtspeech.compensation.schemes import front_end
 from rtspeech.compensation.subtraction import Subtraction
@@ -32,8 +31,7 @@ CASES = {
     "Vts": lambda: Case([*ANALYSIS, Vts(clean())]),
     "SmoothCorrection": lambda: Case(front_end("subtraction", BUNDLED / "tiny")),
     "Suppressor": lambda: Case([Suppressor()]),
-    "FrameCoder": lambda: Case([FrameCoder()], onset_tolerance_ticks=None),
-    "Imputer": lambda: Case([*ANALYSIS, FrameCoder(), Imputer()]),
+    "Imputer": lambda: Case(front_end("enhance", BUNDLED / "tiny")),
     "ReportingVts": lambda: Case(up_to("ReportingVts"), onset_tolerance_ticks=None),
     "EnvironmentEstimate": lambda: Case(up_to("EnvironmentEstimate"), onset_tolerance_ticks=None),
     "AdaptiveScorer": lambda: Case(up_to("AdaptiveScorer"), onset_tolerance_ticks=18),

@@ -3,11 +3,12 @@ import pytest
 import scipy.special
 import scipy.stats
 
+from rtspeech.dsp.residual_network import N_MELS
 from rtspeech.engine import Pipeline
 from rtspeech.errors import ModelError
 from rtspeech.hmm.acoustic import load_acoustic_model
 from rtspeech.hmm.gmm import GmmScorer
-from rtspeech.hmm.neural import N_MELS, NeuralScorer
+from rtspeech.hmm.neural import NeuralScorer, Weights
 
 
 def test_mixture_scores_match_scipy_and_rest_behind_a_shut_gate():
@@ -31,7 +32,7 @@ def test_the_integer_network_agrees_with_pytorch():
     torch.nn.init.normal_(network.output.weight, std=0.3)
     frames = 3 * torch.randn(1, 120, N_MELS)
     expected = network(frames, torch.ones(1, 40))[0].detach().numpy()
-    scorer = NeuralScorer(network.quantised(np.zeros(1, np.int32)), n_columns=50)
+    scorer = NeuralScorer(Weights(**vars(network.quantised()), silence_columns=np.zeros(1, np.int32)), n_columns=50)
     scores = Pipeline([scorer], inputs=["normalised"]).process(frames.numpy())["scores"][:-LOOKAHEAD_STEPS]
     error = scores - (expected - expected.max(axis=1, keepdims=True))
     assert error.std() < 0.025 * expected.std()
