@@ -10,11 +10,10 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from rtspeech.audio.conditioning import AudioError
 
-T = TypeVar("T")
 Direction = Literal["input", "output"]
 
 BUFFER_SECONDS = 0.04  # PortAudio calls back about four times in this
@@ -137,7 +136,7 @@ def _library() -> Any:
         ) from None
 
 
-def _within(seconds: float, call: Callable[[], T]) -> T:
+def _within[T](seconds: float, call: Callable[[], T]) -> T:
     """PortAudio waits for ever on a stuck device, so a thread that can be left behind makes the call."""
     outcome: Future[T] = Future()
 

@@ -7,16 +7,13 @@ import ctypes
 import functools
 import types
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from rtspeech.engine.structs import Field, Kind, layout
 from rtspeech.engine.tables import Block
 from rtspeech.errors import KernelError
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 FAULT = -1  # the status of a kernel that raised, which only bounds checks make it do
 
@@ -37,7 +34,7 @@ class Native:
         return lowering.function_type(self)
 
 
-class Kernel(Native, Generic[P, R]):
+class Kernel[**P, R](Native):
     """A function in numba's allocation-free subset. Its annotations fix the types of its scalars."""
 
     def __init__(self, function: Callable[P, R], *, exact: bool = False) -> None:
@@ -93,12 +90,12 @@ class Intrinsic(Native):
         raise KernelError(f"{self.function.__name__} can be called from a kernel only")
 
 
-def kernel(function: Callable[P, R]) -> Kernel[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel whose floating-point sums the compiler may reorder, so that they vectorise."""
     return Kernel(function)
 
 
-def exact_kernel(function: Callable[P, R]) -> Kernel[P, R]:
+def exact_kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel whose floating-point operations stay in the order written."""
     return Kernel(function, exact=True)
 

@@ -14,7 +14,7 @@ import mmap
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 
@@ -27,7 +27,6 @@ MAGIC = b"RTSPEECH"
 PREFIX_BYTES = 16
 CHECKSUM_BYTES = 4
 
-S = TypeVar("S", bound=Struct)
 _annotations: Callable[[Any], dict[str, Any]] = functools.cache(get_type_hints)
 
 
@@ -67,7 +66,7 @@ def save(path: str | Path, struct: Struct, *, version: int = 1, checksum: bool =
             file.write(crc.to_bytes(CHECKSUM_BYTES, "little"))
 
 
-def load(path: str | Path, kind: type[S], *, version: int = 1) -> S:
+def load[S: Struct](path: str | Path, kind: type[S], *, version: int = 1) -> S:
     """Map a file that `save` wrote. Its arrays are read-only, and every struct in it has passed its `check`."""
     try:
         with open(path, "rb") as file:
@@ -92,7 +91,7 @@ def load(path: str | Path, kind: type[S], *, version: int = 1) -> S:
         raise ModelError(f"{path}: the file is damaged ({type(error).__name__}: {error})") from None
 
 
-def _decode_struct(kind: type[S], fields: dict[str, Any], data: memoryview) -> S:
+def _decode_struct[S: Struct](kind: type[S], fields: dict[str, Any], data: memoryview) -> S:
     values = {field.name: _decode(field, fields[field.name], data) for field in layout(kind)}
     for name, annotation in _annotations(kind).items():
         require(_is_text_as_declared(values[name], annotation), f"{name} is not text")

@@ -22,8 +22,6 @@ from typing import Annotated, Any, NamedTuple, dataclass_transform
 import numpy as np
 from numpy.typing import NDArray
 
-Function = typing.TypeVar("Function", bound=Callable[..., Any])
-
 Double = Annotated[float, "float64"]
 
 # C-contiguous arrays: the element type, then x and the number of dimensions where there are several.
@@ -88,7 +86,7 @@ class Field(NamedTuple):
         return {Kind.PYTHON: 0, Kind.STRUCTS: 2}.get(self.kind, 1 + self.ndim)
 
 
-def _cache(function: Function) -> Function:
+def _cache[Function: Callable[..., Any]](function: Function) -> Function:
     """`functools.cache`, whose own signature makes a type checker refuse a dataclass as the key."""
     return typing.cast(Function, functools.cache(function))
 

@@ -1,7 +1,7 @@
 """Laying structs out in memory, and looking at them there."""
 
 import struct as binary
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from rtspeech.engine.structs import U8, Field, Kind, Struct, check_array, layout
 ALIGNMENT = 64  # a cache line, and the widest vector
 WORD = 8
 _FORMATS = {"float32": "f", "float64": "d", "bool": "?"}
-
-S = TypeVar("S", bound=Struct)
 
 
 def aligned(n_bytes: int) -> int:
@@ -50,7 +48,7 @@ class Block:
     def offset_of(self, item: object) -> int:
         return self._offsets[id(item)]
 
-    def view(self, struct: S) -> S:
+    def view[S: Struct](self, struct: S) -> S:
         """A stand-in for `struct` whose fields read and write this block. For blocks made with `copy`."""
         return cast(S, _View(self, struct))
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from rtspeech.recognition.spelling import split_words
 from rtspeech.recognition.text_files import TextError
@@ -42,7 +42,7 @@ class Reference:
     rule: "Rule | None" = None  # set once all files are read
 
 
-Expansion: TypeAlias = str | Sequence | Choice | OneOrMore | Tagged | Reference
+type Expansion = str | Sequence | Choice | OneOrMore | Tagged | Reference
 
 NULL = Sequence(())
 VOID = Choice((), ())

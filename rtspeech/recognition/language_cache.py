@@ -6,14 +6,12 @@ import weakref
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rtspeech.engine import Struct, store
 from rtspeech.engine.cache import folder
 from rtspeech.errors import ModelError, RtspeechError
 from rtspeech.recognition.lexicon import ENGLISH
-
-S = TypeVar("S", bound=Struct)
 
 CACHE_BYTES = 256 << 20  # for compiled languages; the bundled n-gram makes one of 29 MB
 _COMPILER_SOURCES = (
@@ -25,7 +23,9 @@ _COMPILER_SOURCES = (
 _in_use: weakref.WeakValueDictionary[Path, Any] = weakref.WeakValueDictionary()
 
 
-def cached(kind: type[S], build: Callable[[], S], options: object, files: Sequence[str | PathLike[str] | None]) -> S:
+def cached[S: Struct](
+    kind: type[S], build: Callable[[], S], options: object, files: Sequence[str | PathLike[str] | None]
+) -> S:
     """What `build` makes, under a name that changes with `options`, `files`, the bundled models and the code."""
     stamps = [path if path is None else _stamp(Path(path)) for path in (*files, *sorted(ENGLISH.glob("*.rtm")))]
     digest = hashlib.sha256(repr((options, stamps)).encode())
@@ -45,7 +45,7 @@ def _stamp(path: Path) -> tuple[Path, int, int]:
     return path.resolve(), status.st_size, status.st_mtime_ns
 
 
-def _load_or_build(kind: type[S], path: Path, build: Callable[[], S]) -> S:
+def _load_or_build[S: Struct](kind: type[S], path: Path, build: Callable[[], S]) -> S:
     with contextlib.suppress(ModelError):
         return store.load(path, kind)
     struct = build()

@@ -2,7 +2,6 @@
 
 import enum
 from dataclasses import dataclass
-from typing import TypeVar
 
 from rtspeech.engine import TICK_SAMPLES, TICK_SECONDS, Pipeline, Processor, Reads, ReadsEvents
 from rtspeech.engine.wiring import Signal
@@ -14,7 +13,6 @@ from rtspeech.vocoder.packet_writer import PacketWriter
 from rtspeech.vocoder.rows import ROW_WORDS
 from rtspeech.vocoder.tables import VocoderTables
 
-P = TypeVar("P", bound=Processor)
 _PACKET_STAGES: tuple[type[Processor], ...] = (PacketReader, PacketWriter)
 
 
@@ -75,7 +73,7 @@ class Application:
             rows.append((processor.name, ", ".join(read), ", ".join(written), latency))
         return rows
 
-    def _on(self, signal: Signal, kind: type[P]) -> list[P]:
+    def _on[P: Processor](self, signal: Signal, kind: type[P]) -> list[P]:
         """The processors of a kind that touch a signal."""
         of_kind = (processor for processor in self.pipeline.processors if isinstance(processor, kind))
         return [each for each in of_kind if any(port.signal == signal.name for port in each.ports().values())]

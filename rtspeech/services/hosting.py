@@ -6,14 +6,12 @@ import os
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from rtspeech.errors import RtspeechError
 from rtspeech.recognition.grammar import compile_jsgf
 from rtspeech.recognition.recognizer import Recognizer
 from rtspeech.services.limits import Limits
-
-T = TypeVar("T")
 
 KEPT_GRAMMARS = 8  # of clients, which tend to send the same one with every connection
 # Once the server is stopping, a client that pauses for longer than this is taken to have finished.
@@ -64,11 +62,11 @@ class Host:
         template.set_grammar(compile_jsgf(jsgf))
         return template
 
-    async def work(self, function: Callable[..., T], *arguments: Any) -> T:
+    async def work[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """Run a short call on a worker thread."""
         return await asyncio.get_running_loop().run_in_executor(self._workers, function, *arguments)
 
-    async def receive(self, read: Callable[[], Awaitable[T]]) -> T | None:
+    async def receive[T](self, read: Callable[[], Awaitable[T]]) -> T | None:
         """The client's next message, or None if it has been idle too long or the server cannot wait any more."""
         now = asyncio.get_running_loop().time()
         if self._stop_by is not None and now >= self._stop_by:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +32,6 @@ EMPHASIS = 1.15  # of the decoded residual: quantising and smoothing both shrink
 CLASS_GAINS = (0.85, 1.0, 1.1)  # a long segment's error lasts longer, but a short one may be a word's only cue
 PRIOR_SEGMENTS = 100  # of the covariance of all phones together, in that of each
 
-Spoken = TypeVar("Spoken", Utterance, Recording)
-
 
 class Measured(NamedTuple):
     packets: list[Packet]
@@ -42,7 +40,7 @@ class Measured(NamedTuple):
     speaker_weights: F32x2  # at the end of each recording
 
 
-def spread_over_speakers(utterances: Sequence[Spoken], most: int) -> list[Spoken]:
+def spread_over_speakers[Spoken: (Utterance, Recording)](utterances: Sequence[Spoken], most: int) -> list[Spoken]:
     """At most so many of each speaker's utterances, evenly spaced among them."""
     by_speaker: dict[str, list[Spoken]] = {}
     for utterance in utterances:
