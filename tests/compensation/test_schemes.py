@@ -21,10 +21,10 @@ def log_mel(scheme, audio):
     return Pipeline(front_end(scheme, BUNDLED / "tiny"), outputs=["clean_log_mel"]).process(audio)["clean_log_mel"]
 
 
-def distance(scheme, audio, original, first=0):
+def distance(scheme, audio, original, frames=...):
     """Between mean-normalised cepstra."""
     difference = (log_mel(scheme, audio) - log_mel("none", original)) @ dct_matrix().T
-    return np.sqrt(difference[first:].var(axis=0).sum())
+    return np.sqrt(difference[frames].var(axis=0).sum())
 
 
 @pytest.fixture(scope="module")
@@ -90,8 +90,9 @@ def test_clean_speech_is_left_alone(speech, scheme):
 @pytest.mark.parametrize("scheme", ["vts", "enhance"])
 def test_a_quiet_talker_is_cleaned_as_well_as_a_loud_one(speech, scheme):
     """From the second word on. Until somebody talks, faint noise cannot be told from a clean background."""
-    noisy = speech + hiss(speech)
-    assert distance(scheme, noisy / 20, speech, 110) < 1.1 * distance(scheme, noisy, speech, 110)
+    noisy, level = speech + hiss(speech), log_mel("none", speech).mean(axis=1)
+    talk = (np.arange(len(level)) >= 110) & (level > level.min() + 3)  # the pauses are digital silence at any gain
+    assert distance(scheme, noisy / 20, speech, talk) < 1.1 * distance(scheme, noisy, speech, talk)
 
 
 def test_the_harmonic_weighting_keeps_a_voice_and_turns_noise_down():
