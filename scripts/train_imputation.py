@@ -16,7 +16,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+", type=Path)
     parser.add_argument("--noises", type=Path)
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("-o", "--output", type=Path, default=BUNDLED_IMPUTATION)
     options, tiny = parser.parse_args(), load_acoustic_model("tiny")
     speech, base = align_corpus(read_corpora(options.corpora), tiny), load_acoustic_model("base")
