@@ -17,11 +17,11 @@ MADE_SECONDS = 240  # of babble and of white noise
 BABBLE_TALKERS = (4, 6, 8, 12)
 SNR_DB = (-5.0, 20.0)
 GAIN_DB = (-24.0, 6.0)
-NOISE_SPEEDS = (0.7, 0.8, 0.9, 1, 1, 1, 1.12, 1.25, 1.35)
+NOISE_SPEEDS = (0.8, 1, 1, 1.25)
 ROOM_SECONDS = 0.5
 # How often each thing is done.
 NOISY, SECOND_NOISE, ROOM, TILTED, NARROW_BAND, CLIPPED = 0.76, 0.15, 0.25, 0.5, 0.1, 0.06
-KIND_SHARES = {"white": 0.12, "babble": 0.28, "music": 0.16, "song": 0.1, "other": 0.34}
+KIND_SHARES = {"white": 0.12, "babble": 0.28, "music": 0.24, "other": 0.36, "song": 0.12}  # in proportion
 SINGER_DB = (-6.0, 5.0)  # over the music
 
 
