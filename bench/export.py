@@ -54,7 +54,7 @@ def snr_db(expected: bytes, found: bytes) -> float:
 
 
 def audio_match(expected: Sequence[bytes], found: Sequence[bytes]) -> str:
-    return f"audio within {min(map(snr_db, expected, found)):.0f} dB on the worst of {len(found)} clips"
+    return f"audio within {min(map(snr_db, expected, found, strict=True)):.0f} dB on the worst of {len(found)} clips"
 
 
 def words_match(expected: Sequence[bytes], found: Sequence[bytes]) -> str:
@@ -65,7 +65,7 @@ def words_match(expected: Sequence[bytes], found: Sequence[bytes]) -> str:
 
 def streams_match(expected: Sequence[bytes], found: Sequence[bytes]) -> str:
     sizes = sum(map(len, found)) / sum(map(len, expected))
-    return f"{sum(map(bytes.__eq__, expected, found))} of {len(found)} streams identical; {sizes:.1%} of the bytes"
+    return f"{sum(map(bytes.__eq__, expected, found, strict=True))} of {len(found)} streams identical; {sizes:.1%} of the bytes"
 
 
 def instructions(folder: Path, data: bytes) -> int:

@@ -272,7 +272,7 @@ def main():
     parser.add_argument("--sentences", type=int, nargs=2, default=(120, 80), metavar=("TRAIN", "TEST"))
     parser.add_argument("--plot", metavar="FILE")
     options = parser.parse_args()
-    train, test = map(load, (options.train, options.test), options.sentences)
+    train, test = map(load, (options.train, options.test), options.sentences, strict=True)
     print("| Method | Setting | bit/s | RMS cents | Median cents | Voicing errors |\n|---|---|---|---|---|---|")
     curves = {}
     for name, (method, label, settings) in METHODS.items():

@@ -153,7 +153,7 @@ def _waiting_bytes(descriptor: int) -> int:
         import termios
 
         return struct.unpack("i", fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)))[0]
-    except (ImportError, OSError):
+    except ImportError, OSError:
         return 0
 
 

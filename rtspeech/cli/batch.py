@@ -1,7 +1,5 @@
 """What the commands that work on files share: their options, where outputs go, and how a batch survives bad input."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Callable, Iterator

@@ -91,7 +91,7 @@ def command(
     batch.run(work, output, ".rts")
 
 
-def _whole_note(job: Job) -> "list[Samples]":
+def _whole_note(job: Job) -> list[Samples]:
     blocks, n_samples = [], 0
     for block in job.blocks():
         blocks.append(block.copy())

@@ -1,7 +1,5 @@
 """`rtspeech export`."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Callable

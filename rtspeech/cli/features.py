@@ -1,7 +1,5 @@
 """`rtspeech features`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Ctrl-C or SIGTERM as the end of a stream: the first lets the command drain what it holds; a second stops it."""
 
-from __future__ import annotations
-
 import queue
 import signal
 import threading

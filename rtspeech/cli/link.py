@@ -1,7 +1,5 @@
 """`rtspeech link`: a live two-way voice link."""
 
-from __future__ import annotations
-
 import logging
 import sys
 import time

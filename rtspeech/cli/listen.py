@@ -1,7 +1,5 @@
 """`rtspeech listen`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import click

@@ -1,7 +1,5 @@
 """The microphone as a command sees it: a status line on a terminal, and Ctrl-C as the end of the stream."""
 
-from __future__ import annotations
-
 import logging
 import math
 import os

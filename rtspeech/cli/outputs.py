@@ -15,7 +15,7 @@ def identity(path: str | Path) -> Identity | None:
     """What two names of one regular file have in common, standard input included."""
     try:
         status = os.fstat(0) if path == "-" else os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return (status.st_dev, status.st_ino) if path == "-" or os.path.isfile(path) else None
 

@@ -1,7 +1,5 @@
 """The options that `transcribe` and `listen` share, and how both print an utterance."""
 
-from __future__ import annotations
-
 import functools
 import json
 import logging

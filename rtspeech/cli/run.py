@@ -1,7 +1,5 @@
 """`rtspeech run`."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, cast

@@ -1,7 +1,5 @@
 """`rtspeech serve`."""
 
-from __future__ import annotations
-
 import functools
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """`rtspeech transcribe`."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator

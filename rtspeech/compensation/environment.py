@@ -64,7 +64,7 @@ class Environment(Struct):
     n_frames: int = 0
 
     @staticmethod
-    def unknown(tracking: Tracking, clean: CleanSpeech) -> "Environment":
+    def unknown(tracking: Tracking, clean: CleanSpeech) -> Environment:
         noise, variance, channel, evidence = np.zeros((4, N_MELS), np.float32)
         information, gradient, curvature = np.zeros((3, 3, N_MELS), np.float32)
         noise[:] = np.log(mel_bank().floor)

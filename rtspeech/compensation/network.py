@@ -29,7 +29,7 @@ class Memory(Struct):
     cell: F32
 
     @staticmethod
-    def empty() -> "Memory":
+    def empty() -> Memory:
         return Memory(*(np.zeros(n * N_HIDDEN, np.float32) for n in (2, 4, 1)))
 
 

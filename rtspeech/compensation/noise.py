@@ -56,7 +56,7 @@ class NoiseTracker(Struct):
     frames_since_talk: int = 0
 
     @staticmethod
-    def starting_at(silence: F32) -> "NoiseTracker":
+    def starting_at(silence: F32) -> NoiseTracker:
         unseen = np.full((N_BLOCKS, len(silence)), UNSEEN, np.float32)
         level, floor, peak, smoothed = np.tile(silence, (4, 1))
         peak += FIRST_PEAK

@@ -46,7 +46,7 @@ class NoisyMixture(Struct):
     scratch: F32x2
 
     @staticmethod
-    def start(model: Compensation, n_dims: int) -> "NoisyMixture":
+    def start(model: Compensation, n_dims: int) -> NoisyMixture:
         weights = model.clean.weights
         ones = np.ones((len(weights), n_dims))
         means, shifts, shares, precisions = np.zeros((4, len(weights), N_MELS), np.float32)

@@ -79,7 +79,7 @@ class Analysis(Struct):
     mean_level: float = 0.0
 
     @staticmethod
-    def start() -> "Analysis":
+    def start() -> Analysis:
         noise = NoiseTracker.starting_at(np.full(N_BANDS, np.log(POWER_FLOOR), np.float32))
         frame, re, im, power, features = _zeros(N_FFT, N_BINS, N_BINS, N_BANDS, 2 * N_BANDS)
         return Analysis(noise, frame, re, im, fft_scratch(N_FFT), power, features)

@@ -91,7 +91,7 @@ class HarmonicFit(Struct):
     n_harmonics: int = 0  # K
 
     @classmethod
-    def allocate(cls, max_samples: int) -> "HarmonicFit":
+    def allocate(cls, max_samples: int) -> HarmonicFit:
         size = max(max_samples + LANES, MAX_HARMONICS)
         terms, points, values = (np.zeros((2, size), np.float32) for _ in range(3))
         return cls(np.zeros((2, MAX_HARMONICS), np.float32), np.zeros(size, np.float32), terms, points, values)

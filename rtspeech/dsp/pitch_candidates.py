@@ -51,7 +51,7 @@ class Candidates(Struct):
     habit_sum: float = 0.0
 
     @classmethod
-    def allocate(cls) -> "Candidates":
+    def allocate(cls) -> Candidates:
         shapes = (4, N_LEVELS), (3, N_LAGS), N_CANDIDATES, N_CANDIDATES, N_FRAME_FEATURES
         levels, salience, f0_hz, ranks, frame_features = (np.zeros(shape, np.float32) for shape in shapes)
         features = np.zeros((N_CANDIDATES, N_CANDIDATE_FEATURES), np.float32)

@@ -43,7 +43,7 @@ class Correlator(Struct):
     n_ticks: int = 0
 
     @classmethod
-    def allocate(cls) -> "Correlator":
+    def allocate(cls) -> Correlator:
         rings = (N_BANDS, 2 * HISTORY)
         shapes = BLOCK, (N_BANDS, 4), rings, rings, (N_BANDS, WINDOW_BLOCKS, N_LAGS), N_BANDS
         block, memories, signals, scales, products, energies = (np.zeros(shape, np.float32) for shape in shapes)

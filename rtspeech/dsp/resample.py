@@ -25,7 +25,7 @@ class ResamplingFilter(Struct):
     down: int
 
     @classmethod
-    def design(cls, rate: int) -> "ResamplingFilter":
+    def design(cls, rate: int) -> ResamplingFilter:
         """For one of `RATES`."""
         if rate == SAMPLE_RATE:
             return cls(np.ones((1, 1), np.float32), 1)
@@ -43,7 +43,7 @@ class Resampler(Struct):
     n_out: int = 0
 
     @classmethod
-    def allocate(cls) -> "Resampler":
+    def allocate(cls) -> Resampler:
         return cls(np.zeros(2 * MAX_TAPS, np.float32))
 
 

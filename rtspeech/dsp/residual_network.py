@@ -44,7 +44,7 @@ class Layer(Struct):
         require(np.isfinite(self.scale).all() and np.isfinite(self.bias).all(), "a layer is not finite")
 
     @staticmethod
-    def quantised(weights: NDArray[Any], bias: NDArray[Any]) -> "Layer":
+    def quantised(weights: NDArray[Any], bias: NDArray[Any]) -> Layer:
         weights, bias = (np.pad(a, [(0, -len(a) % ROWS)] + [(0, 0)] * (a.ndim - 1)) for a in (weights, bias))
         scale = np.abs(weights).max(axis=1) / 127 + 1e-20
         rounded = np.ascontiguousarray(np.rint(weights / scale[:, None]), np.int8)
@@ -94,7 +94,7 @@ class Activations(Struct):
     transient = ("history", "x", "mixed", "hidden")
 
     @staticmethod
-    def start(network: Network) -> "Activations":
+    def start(network: Network) -> Activations:
         history = np.zeros((len(network.blocks), *network.blocks[0].taps.shape), np.float32)
         x, mixed, hidden = (np.zeros(n, np.float32) for n in (history.shape[2], history.shape[2], MAX_WIDTH))
         return Activations(history, x, mixed, hidden, np.zeros(MAX_WIDTH, np.int16))

@@ -59,7 +59,7 @@ class _Edge:
         self._buffer_address = self._buffer.ctypes.data
         self._rows = self._buffer[: len(self._buffer) // self.width * self.width].reshape(-1, self.width)
 
-    def give(self, values: np.ndarray) -> "Pending":
+    def give(self, values: np.ndarray) -> Pending:
         """Write what fits of a flat array, and return the rest."""
         n = len(values)
         if n > len(self._buffer):

@@ -23,7 +23,7 @@ class SampleRing(Struct):
     counters: I64
 
     @staticmethod
-    def holding(n_samples: int) -> "SampleRing":
+    def holding(n_samples: int) -> SampleRing:
         return SampleRing(np.zeros(power_of_two(n_samples), np.float32), np.zeros(READ + 1, np.int64))
 
 
@@ -82,7 +82,7 @@ class Events(Struct):
     draft: int = 0  # the row that the writer is filling
 
     @staticmethod
-    def holding(n_events: int, width: int, n_readers: int = 1) -> "Events":
+    def holding(n_events: int, width: int, n_readers: int = 1) -> Events:
         return Events(np.zeros((power_of_two(n_events) + 1, width), np.int64), np.zeros(READ + n_readers, np.int64))
 
 

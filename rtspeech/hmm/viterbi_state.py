@@ -39,7 +39,7 @@ class Tokens(Struct):
     count: int
 
     @classmethod
-    def allocate(cls, capacity: int, n_hmm_states: int) -> "Tokens":
+    def allocate(cls, capacity: int, n_hmm_states: int) -> Tokens:
         shape = (capacity, n_hmm_states)
         peak, lookahead = np.zeros(capacity, np.float32), np.zeros(capacity, np.float32)
         return cls(
@@ -56,7 +56,7 @@ class Paths(Struct):
     count: int
 
     @classmethod
-    def allocate(cls, capacity: int) -> "Paths":
+    def allocate(cls, capacity: int) -> Paths:
         return cls(np.zeros(capacity, np.int64), np.zeros(capacity, np.float32), np.zeros(capacity, np.uint32), 0)
 
 
@@ -88,7 +88,7 @@ class Search(Struct):
     n_slots: int = 0  # of the table in use in this frame: no more than needed, since they are cleared each time
 
     @classmethod
-    def allocate(cls, allophones: Allophones, weights: Weights, beam: float, max_active: int) -> "Search":
+    def allocate(cls, allophones: Allophones, weights: Weights, beam: float, max_active: int) -> Search:
         """A search that still needs a `restart`."""
         capacity = HEADROOM * max_active
         return cls(

@@ -29,7 +29,7 @@ class Trace(Struct):
     n_committed: int
 
     @classmethod
-    def allocate(cls, capacity: int) -> "Trace":
+    def allocate(cls, capacity: int) -> Trace:
         history, key, end = (np.zeros(capacity, np.int64) for _ in range(3))
         return cls(
             history, key, end, np.zeros(capacity), np.zeros(capacity, np.float32), np.zeros(capacity, np.int32), 1, 0

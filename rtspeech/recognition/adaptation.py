@@ -32,7 +32,7 @@ class Adaptation(Struct):
         return list(zip(self.fields, np.split(self.values, np.cumsum([*map(_size, self.fields)])), strict=False))
 
     @staticmethod
-    def of(parts: Sequence[tuple[str, Any]]) -> "Adaptation":
+    def of(parts: Sequence[tuple[str, Any]]) -> Adaptation:
         values = np.concatenate([[], *(np.ravel(values) for _, values in parts)], dtype=np.float64)
         return Adaptation(tuple(name for name, _ in parts), values)
 

@@ -68,9 +68,9 @@ class _Section:
     """The rows of one order, as they stand in the file."""
 
     declared: int
-    words: "array[int]" = field(default_factory=lambda: array("i"))
-    log10_p: "array[float]" = field(default_factory=lambda: array("d"))
-    log10_backoff: "array[float]" = field(default_factory=lambda: array("d"))
+    words: array[int] = field(default_factory=lambda: array("i"))
+    log10_p: array[float] = field(default_factory=lambda: array("d"))
+    log10_backoff: array[float] = field(default_factory=lambda: array("d"))
 
 
 def read_arpa(path: str | Path) -> NGramTables:

@@ -15,23 +15,23 @@ MAX_BRACKET_DEPTH = 100
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sequence:
-    items: tuple["Expansion", ...]
+    items: tuple[Expansion, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Choice:
-    items: tuple["Expansion", ...]
+    items: tuple[Expansion, ...]
     log_weights: tuple[float, ...]  # against the likeliest item, which has 0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class OneOrMore:
-    item: "Expansion"
+    item: Expansion
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tagged:
-    item: "Expansion"
+    item: Expansion
     tag: str
 
 
@@ -39,7 +39,7 @@ class Tagged:
 class Reference:
     name: str
     line: int
-    rule: "Rule | None" = None  # set once all files are read
+    rule: Rule | None = None  # set once all files are read
 
 
 type Expansion = str | Sequence | Choice | OneOrMore | Tagged | Reference

@@ -94,7 +94,7 @@ class PhoneSearch(Processor):
     holds the label of the word or pause that the row ends, and such a row comes even if it is empty.
     """
 
-    acoustic: "AcousticModel"
+    acoustic: AcousticModel
     guide: Network | None = None
     lag: int = 30
     commit_every: int | None = None

@@ -141,7 +141,7 @@ def _lexicon(folder: Path) -> Mapping[str, list[Pronunciation]]:
 
 
 @cache
-def _letter_to_sound(folder: Path) -> "LetterToSound":
+def _letter_to_sound(folder: Path) -> LetterToSound:
     from rtspeech.engine import store
     from rtspeech.recognition.letter_to_sound import LetterToSound
 

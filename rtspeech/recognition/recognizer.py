@@ -135,7 +135,7 @@ class Recognizer:
             state.search.max_active = max(round(effort * listener.max_active), 1)
             state.search.beam = listener.beam * effort**0.25  # a little less beam prunes many more tokens
 
-    def clone(self, sample_rate: int | None = None) -> "Recognizer":
+    def clone(self, sample_rate: int | None = None) -> Recognizer:
         """A recogniser for another stream, which shares this one's models and its compiled grammar."""
         twin = copy.copy(self)
         twin._sample_rate = self._sample_rate if sample_rate is None else sample_rate

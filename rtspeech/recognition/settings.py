@@ -53,7 +53,7 @@ class SearchSettings:
         )
 
     @classmethod
-    def of(cls, model: "AcousticModel") -> "SearchSettings":
+    def of(cls, model: AcousticModel) -> SearchSettings:
         unknown = set(model.search) - {field.name for field in fields(cls)}
         require(not unknown, f"the model has unknown search settings: {', '.join(sorted(unknown))}")
         for name, value in model.search.items():

@@ -64,7 +64,7 @@ class Utterance(Struct):
     noise_db: float = SILENT_DB
 
     @classmethod
-    def allocate(cls, n_frames: int) -> "Utterance":
+    def allocate(cls, n_frames: int) -> Utterance:
         terms = np.zeros(event.WIDTH - event.TERMS, np.float32)
         size = 1 << n_frames.bit_length()
         return cls(Word(), Word(), Phrase(), terms, np.zeros(size), np.zeros(size))

@@ -142,7 +142,7 @@ class WordSearch(Processor):
     path, some 0.3 s after its phone has ended. They do not wait for commitment, and are never corrected.
     """
 
-    acoustic: "AcousticModel"
+    acoustic: AcousticModel
     language: Language
     threshold: float | None = None
     endpoints: Endpoints = Endpoints()

@@ -29,7 +29,7 @@ class RecognizerRecipe:
             recognizer.load_adaptation(self.adaptation)
         return recognizer
 
-    def for_any_folder(self) -> "RecognizerRecipe":
+    def for_any_folder(self) -> RecognizerRecipe:
         """With absolute paths, since a worker has a working folder of its own."""
         options = tuple((name, _absolute(value) if name in _FILE_OPTIONS else value) for name, value in self.options)
         return replace(self, options=options, adaptation=self.adaptation and os.path.abspath(self.adaptation))

@@ -38,7 +38,7 @@ class _Config:
             if "phrase_list" in changes:
                 phrases = (split_words(phrase.replace(_UNKNOWN_WORD, "")) for phrase in changes["phrase_list"] or [])
                 self.phrases = [phrase for phrase in phrases if phrase]
-        except (AttributeError, TypeError, ValueError, OverflowError):
+        except AttributeError, TypeError, ValueError, OverflowError:
             raise ClientError(
                 "config needs numbers for sample_rate and max_alternatives, texts in phrase_list"
             ) from None
@@ -135,7 +135,7 @@ def _loose_grammar(phrases: list[list[str]]) -> str:
 def _parse(message: str) -> dict[str, Any]:
     try:
         command = json.loads(message)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         command = None
     if not isinstance(command, dict) or not command.keys() & {"config", "reset", "eof"}:
         raise ClientError('a text message must be JSON with "config", "reset" or "eof"; send audio as binary')

@@ -94,7 +94,7 @@ class _Client:
     async def _read(self) -> Event | None:
         try:
             event = await async_read_event(self._reader)
-        except (AttributeError, KeyError, TypeError, RecursionError):
+        except AttributeError, KeyError, TypeError, RecursionError:
             raise ClientError("a message is not a Wyoming event") from None
         if event is not None and not isinstance(event.data, dict):
             raise ClientError("an event's data must be an object")

@@ -34,7 +34,7 @@ class Articulator(Struct):
     state: int = 0
 
     @staticmethod
-    def allocate(voice: Voice, lookahead: int) -> "Articulator":
+    def allocate(voice: Voice, lookahead: int) -> Articulator:
         mean, precision = (np.zeros((N_WINDOWS, voice.frame_width), np.float32) for _ in range(2))
         leaves, state_ends = np.zeros((N_STATES, 3), np.int32), np.zeros(N_STATES, np.int32)
         trajectory = Trajectory.allocate(voice.frame_width, lookahead)

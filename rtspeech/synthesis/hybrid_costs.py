@@ -57,7 +57,7 @@ class Divergences(Struct):
     targets: I64x2  # one more than the leaf that each value is the divergence from
 
     @staticmethod
-    def allocate(voice: Voice) -> "Divergences":
+    def allocate(voice: Voice) -> Divergences:
         shape = 2, max(len(voice.spectrum.mean), len(voice.pitch.mean))
         return Divergences(np.zeros(shape, np.float32), np.zeros(shape, np.int64))
 

@@ -37,7 +37,7 @@ class Trajectory(Struct):
     n_popped: int = 0
 
     @staticmethod
-    def allocate(width: int, lookahead: int) -> "Trajectory":
+    def allocate(width: int, lookahead: int) -> Trajectory:
         """Room for `lookahead` frames to be pushed beyond the one that is popped next."""
         whole = -(-width // LANES) * LANES
         shapes = (5, width), (4, width), (lookahead + 1, 3, whole), (2, whole)

@@ -33,7 +33,7 @@ class Lattice(Struct):
     n_taken: int = 0  # of the committed records
 
     @staticmethod
-    def allocate(n_shortlisted: int, width: int, beam: float, lag: int) -> "Lattice":
+    def allocate(n_shortlisted: int, width: int, beam: float, lag: int) -> Lattice:
         room = 2 * n_shortlisted + 1  # the shortlist, as many successors, and MODEL
         heads, tails, live_tails = (np.zeros((room, width), np.float32) for _ in range(3))
         units, costs, trace = np.zeros(room, np.int32), np.zeros(room, np.float32), Trace.allocate((lag + 2) * room)

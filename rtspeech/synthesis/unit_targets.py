@@ -62,7 +62,7 @@ class Selection(Struct):
     kind: int = 0  # of the half-phone being searched
 
     @staticmethod
-    def allocate(voice: Voice, speed: float, joins: JoinWeights, pruning: Pruning) -> "Selection":
+    def allocate(voice: Voice, speed: float, joins: JoinWeights, pruning: Pruning) -> Selection:
         scale = [joins.spectrum] * voice.n_cepstra + [joins.pitch] + [0] * N_VOICING_BANDS + [joins.voicing]
         n_phones = pruning.lag // 2 + 2
         return Selection(

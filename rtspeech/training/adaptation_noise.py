@@ -58,7 +58,7 @@ class NoiseTraining:
     def scheme(self) -> str:
         return "vts" if self.noise_adaptive else "none"
 
-    def augmenter(self, shards: list[Shard]) -> "Augmenter | None":
+    def augmenter(self, shards: list[Shard]) -> Augmenter | None:
         """None if no noise is to be mixed in."""
         if not (self.multi_style or self.conditions):
             return None
@@ -90,7 +90,7 @@ def _variance_floor(hmms: Hmms) -> np.ndarray:
 
 
 def retrain_multi_style(
-    shards: list[Shard], hmms: Hmms, prior: MeanPrior, scheme: str, augmenter: "Augmenter", mapper: Mapper
+    shards: list[Shard], hmms: Hmms, prior: MeanPrior, scheme: str, augmenter: Augmenter, mapper: Mapper
 ) -> Hmms:
     _extract(shards, prior, scheme, augmenter, "multi-style", mapper)
     floor = _variance_floor(hmms)
@@ -100,7 +100,7 @@ def retrain_multi_style(
     return hmms
 
 
-def _at_snr(augmenter: "Augmenter", snr_db: float, samples: F32, rng: np.random.Generator) -> F32:
+def _at_snr(augmenter: Augmenter, snr_db: float, samples: F32, rng: np.random.Generator) -> F32:
     return samples + augmenter.noise(len(samples), rng) * np.float32(samples.std() * 10 ** (-snr_db / 20))
 
 
@@ -130,7 +130,7 @@ def _running_snr(speech: list[F32]) -> float:
 
 
 def train_conditions(
-    shards: list[Shard], hmms: Hmms, prior: MeanPrior, augmenter: "Augmenter", mapper: Mapper
+    shards: list[Shard], hmms: Hmms, prior: MeanPrior, augmenter: Augmenter, mapper: Mapper
 ) -> Conditions:
     speech, rng, noisy = _sample(shards), np.random.default_rng(0), []
     for snr_db in CONDITION_SNRS_DB:

@@ -80,7 +80,7 @@ class TorchNetwork(nn.Module):  # type: ignore[misc]
         return Network(patches, layer(self.entry), blocks, layer(self.output))
 
     @staticmethod
-    def grown_from(known: Network, n_blocks: int, n_outputs: int) -> "TorchNetwork":
+    def grown_from(known: Network, n_blocks: int, n_outputs: int) -> TorchNetwork:
         """The first blocks of a trained network, under a new last layer."""
         width, hidden = known.blocks[0].down.weights.shape
         network = TorchNetwork(n_outputs, width, hidden, n_blocks)

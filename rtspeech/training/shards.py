@@ -31,7 +31,7 @@ def reading_work(path: Path) -> Iterator[None]:
     """For a block that reads a checkpoint or another file of the work folder."""
     try:
         yield
-    except (OSError, MemoryError):
+    except OSError, MemoryError:
         raise
     except Exception:  # zipfile, NumPy and PyTorch each have several errors for damage
         raise RtspeechError(f"{path}: damaged; delete it, or its folder to start afresh") from None

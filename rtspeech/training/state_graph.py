@@ -22,7 +22,7 @@ class StateGraph(Struct):
     is_final: U8
 
     @staticmethod
-    def chain(n_states: int) -> "StateGraph":
+    def chain(n_states: int) -> StateGraph:
         states = np.arange(n_states + 1, dtype=np.int32)
         ends = [(states[:-1] == end).astype(np.uint8) for end in (0, n_states - 1)]
         return StateGraph(np.minimum(states, n_states - 1), states[1:-1], *ends)

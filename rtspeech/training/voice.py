@@ -52,7 +52,7 @@ class _Scaling(NamedTuple):
     spread: F32
 
     @staticmethod
-    def of(x: F32x2) -> "_Scaling":
+    def of(x: F32x2) -> _Scaling:
         return _Scaling(x.mean(axis=0), x.std(axis=0) + np.float32(1e-3))
 
     def stream(self, trees: Trees, leaves: Leaves, n_windows: int) -> Stream:

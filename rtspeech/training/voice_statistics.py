@@ -28,7 +28,7 @@ class Leaves(NamedTuple):
     variance: F64x2
 
     @staticmethod
-    def estimate(stats: F64x2) -> "Leaves":
+    def estimate(stats: F64x2) -> Leaves:
         first, second = np.split(stats[:, 2:], 2, axis=1)
         present = stats[:, 1:2]
         mean = first / np.maximum(present, 1e-9) * np.minimum(present, 1)

@@ -35,7 +35,7 @@ class LoRa:
                 raise RtspeechError(f"LoRa's {name} is {least} to {most}, not {value}")
 
     @staticmethod
-    def parse(text: str) -> "LoRa":
+    def parse(text: str) -> LoRa:
         """From SF,KHZ[,CR[,PREAMBLE]]."""
         try:
             spreading_factor, bandwidth_khz, *rest = text.split(",", 3)

@@ -14,7 +14,7 @@ MAGIC = b"rt"
 HEADER_BYTES = len(MAGIC) + 2
 
 
-def header(tables: "VocoderTables") -> bytes:
+def header(tables: VocoderTables) -> bytes:
     return MAGIC + bytes([VERSION, tables.fingerprint])
 
 
@@ -22,12 +22,12 @@ def framed(packets: Iterable[bytes]) -> bytes:
     return b"".join(bytes([len(packet)]) + packet for packet in packets)
 
 
-def pack(packets: Iterable[bytes], tables: "VocoderTables") -> bytes:
+def pack(packets: Iterable[bytes], tables: VocoderTables) -> bytes:
     """A whole file."""
     return header(tables) + framed(packets)
 
 
-def read_packets(file: IO[bytes], tables: "VocoderTables", name: str) -> Iterator[bytes]:
+def read_packets(file: IO[bytes], tables: VocoderTables, name: str) -> Iterator[bytes]:
     """The packets of a file, as they arrive. The header is checked at once; a cut-off packet is a warning."""
     found = file.read(HEADER_BYTES)
     if not found:

@@ -24,7 +24,7 @@ class Differences(Struct):
     frame: F32
 
     @staticmethod
-    def allocate(voice: Voice, max_segments: int) -> "Differences":
+    def allocate(voice: Voice, max_segments: int) -> Differences:
         mouth, talker = Articulator.allocate(voice, LOOKAHEAD_TICKS), speaker.SpeakerEstimate.allocate(voice)
         real, spoken = (np.zeros((max_segments, N_TERMS, voice.n_cepstra), np.float32) for _ in range(2))
         return Differences(mouth, talker, real, spoken, new_context(), np.zeros(voice.frame_width, np.float32))

@@ -28,7 +28,7 @@ class Inbox(Struct):
     ended: bool = False  # the packet last taken ends its talk
 
     @staticmethod
-    def allocate() -> "Inbox":
+    def allocate() -> Inbox:
         sizes, taken = (np.zeros(N_SEQUENCES, np.int32) for _ in range(2))
         return Inbox(np.zeros((N_SEQUENCES, MAX_PACKET_BYTES), np.uint8), sizes, taken)
 

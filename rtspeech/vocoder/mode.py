@@ -22,7 +22,7 @@ class Mode:
     is_note: bool = False  # each packet is to be filled, not saved from
 
     @staticmethod
-    def of(bit_rate: int = 350, packet_seconds: float | None = None, *, checksum: bool = False) -> "Mode":
+    def of(bit_rate: int = 350, packet_seconds: float | None = None, *, checksum: bool = False) -> Mode:
         if bit_rate not in PACKET_SECONDS:
             raise RtspeechError(f"the bit rate must be 100, 200 or 350, not {bit_rate!r}")
         seconds = PACKET_SECONDS[bit_rate] if packet_seconds is None else packet_seconds
@@ -34,7 +34,7 @@ class Mode:
         return Mode(int(bit_rate), round(seconds * UNITS_PER_SECOND), checksum)
 
     @staticmethod
-    def for_note(seconds: float, max_bytes: int, bit_rate: int = 350, *, checksum: bool = False) -> "Mode":
+    def for_note(seconds: float, max_bytes: int, bit_rate: int = 350, *, checksum: bool = False) -> Mode:
         """The fewest packets of at most `max_bytes` that hold a note at 100 bit/s, at the best rate that fills them.
 
         A note of one packet stays within `max_bytes` as a file too.

@@ -112,7 +112,7 @@ class Packet(Struct):
     n_groups: int = 0
 
     @staticmethod
-    def allocate(max_units: int = MAX_PACKET_UNITS) -> "Packet":
+    def allocate(max_units: int = MAX_PACKET_UNITS) -> Packet:
         phone, units, pitch = (np.zeros(max_units, np.int32) for _ in range(3))
         residual = np.zeros((max_units, N_COEFFICIENTS), np.int16)
         return Packet(phone, units, pitch, residual, np.zeros(N_SPEAKER_GROUPS * SPEAKER_GROUP, np.int32))

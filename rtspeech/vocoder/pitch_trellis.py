@@ -27,7 +27,7 @@ class PitchTrellis(Struct):
     before: U8x2  # (segment, symbol)
 
     @staticmethod
-    def allocate(max_segments: int) -> "PitchTrellis":
+    def allocate(max_segments: int) -> PitchTrellis:
         bits, totals = (np.zeros((n, N_SYMBOLS), np.float32) for n in (N_SYMBOLS, 2))
         return PitchTrellis(bits, totals, np.zeros((max_segments, N_SYMBOLS), np.uint8))
 

@@ -36,7 +36,7 @@ class SpeakerEstimate(Struct):
     count: float = 0.0
 
     @staticmethod
-    def allocate(voice: Voice) -> "SpeakerEstimate":
+    def allocate(voice: Voice) -> SpeakerEstimate:
         n = voice.directions.shape[1]
         shapes = (n, n), n, n, (N_WARPS, voice.n_cepstra), N_WARPS
         gram, projection, weights, sums, squares = (np.zeros(shape, np.float32) for shape in shapes)

@@ -54,7 +54,7 @@ class SpeakerPrior(Struct):
     regression: F32x3  # ρ: (feature, place, other place)
 
     @staticmethod
-    def untrained(typical_precision: F32) -> "SpeakerPrior":
+    def untrained(typical_precision: F32) -> SpeakerPrior:
         strength = np.full((N_FEATURES, N_PLACES), CLASS_FRAMES, np.float32)
         regression = np.zeros((N_FEATURES, N_PLACES, N_PLACES), np.float32)
         strength[:, COMMON], regression[:, SILENT + 1 : COMMON, COMMON] = COMMON_FRAMES, 1
@@ -86,7 +86,7 @@ class Transforms(Struct):
     n_frames: F32  # by class
 
     @staticmethod
-    def identity() -> "Transforms":
+    def identity() -> Transforms:
         shape = N_PLACES, N_FEATURES, N_TERMS
         moments, targets, weights = (np.zeros(each, np.float32) for each in ((*shape, N_TERMS), shape, shape))
         return Transforms(moments, targets, weights, np.zeros(N_PLACES, np.float32))
@@ -105,7 +105,7 @@ class Mllr(Struct):
     transient = ("expected", "equations")
 
     @staticmethod
-    def starting_from(transforms: Transforms) -> "Mllr":
+    def starting_from(transforms: Transforms) -> Mllr:
         regressors, terms = empty_rows(N_TERMS), np.ones((N_ORDERS, N_TERMS), np.float32)
         regressors[-1] = 1
         expected, equations = np.zeros(N_TERMS, np.float32), np.zeros((N_TERMS + 1, N_TERMS), np.float32)

@@ -51,7 +51,7 @@ class VtsSettings(Struct):
     factor_prior: float = 20.0  # frames
 
     @staticmethod
-    def standard() -> "VtsSettings":
+    def standard() -> VtsSettings:
         cosines = np.cos(np.pi * np.arange(N_COSINES)[:, None] * (np.arange(N_MELS) + 0.5) / N_MELS) / N_MELS
         norms = np.append(np.sqrt(0.5), np.ones(N_CEPSTRA - 1))
         arrays = dct_matrix().T, cosines, norms, FIRST_FACTORS.ravel()
@@ -77,7 +77,7 @@ class ModelVts(Struct):
     jacobian: F32x2  # one row of J, by lane
 
     @staticmethod
-    def start() -> "ModelVts":
+    def start() -> ModelVts:
         def zeros(*shape: int) -> F32:
             return np.zeros(shape, np.float32)
 
