@@ -17,7 +17,7 @@ from rtspeech.cli.extras import needs_extra
 @click.option("--epochs", default=6.0, show_default=True, type=click.FloatRange(0, 1000, min_open=True))
 @click.option("--noises", type=FOLDER, help="Recordings to mix in, beside white noise and babble.")
 @click.option("--rooms", type=FOLDER, help="Room impulse responses.")
-@click.option("--jobs", default=1, show_default=True, type=click.IntRange(1, 1024), help="Cores that feed a GPU.")
+@click.option("--jobs", default=1, show_default=True, type=click.IntRange(1, 1024), help="Cores that prepare batches.")
 @click.option("--batch-seconds", default=100.0, show_default=True, type=click.FloatRange(1, 3600), help="Of speech.")
 @lexicon_option
 def command(corpora: tuple[Path, ...], output: Path, aligner: str, **options: Any) -> None:

@@ -34,7 +34,7 @@ from rtspeech.training.workers import forked_workers, local_workers
 log = logging.getLogger(__name__)
 
 MAX_COLUMNS = 640
-SHAPE = (256, 640, 7)  # the width, the hidden width and the number of blocks
+SHAPE = (256, 448, 7)  # the width, the hidden width and the number of blocks
 BATCH_SECONDS = 100.0
 CHECKPOINT_BATCHES = 100
 SAMPLE_RECORDINGS, N_SONGS = 400, 250  # for babble and the mean's prior, and those of them that are sung

@@ -37,9 +37,6 @@ class Trainer:
         torch.manual_seed(0)
         torch.set_flush_denormal(True)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        if self._device == "cuda":
-            torch.set_float32_matmul_precision("high")
-            torch.backends.cudnn.enabled = False  # it would plan anew for each batch's length
         self._tied, n_columns = tied, int(tied.max()) + 1
         self._trigram: PhoneTrigram = phone_trigram((each.phones for each in recordings), tied[:, :, SILENCE, 0])
         ticks = 1 + sum(np.bincount(_columns(tied, r.phones), np.diff(r.edges), n_columns) for r in recordings)
