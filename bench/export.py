@@ -65,7 +65,8 @@ def words_match(expected: Sequence[bytes], found: Sequence[bytes]) -> str:
 
 def streams_match(expected: Sequence[bytes], found: Sequence[bytes]) -> str:
     sizes = sum(map(len, found)) / sum(map(len, expected))
-    return f"{sum(map(bytes.__eq__, expected, found, strict=True))} of {len(found)} streams identical; {sizes:.1%} of the bytes"
+    n_same = sum(map(bytes.__eq__, expected, found, strict=True))
+    return f"{n_same} of {len(found)} streams identical; {sizes:.1%} of the bytes"
 
 
 def instructions(folder: Path, data: bytes) -> int:
