@@ -41,7 +41,7 @@ class LiveInput:
             if self._interrupt.requested:
                 self.microphone.stop()
             if self._on_terminal:
-                peak = max(peak, abs(block).max())
+                peak = max(peak, float(abs(block).max()))
                 if time.monotonic() - drawn_at >= REDRAW_SECONDS:
                     columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
                     line = status_line(peak, self.microphone.dropped_seconds, self._status, columns)

@@ -139,7 +139,8 @@ def extract_features(analysis: Analysis) -> bool:
     power, noise = analysis.log_power, analysis.noise
     if not track_noise(noise, power):
         return False
-    analysis.mean_level += max(MEAN_RATE, f32(1 / noise.n_frames)) * (power.sum() / f32(N_BANDS) - analysis.mean_level)
+    level = f32(power.sum()) / f32(N_BANDS)
+    analysis.mean_level += max(MEAN_RATE, f32(1 / noise.n_frames)) * (level - analysis.mean_level)
     mean_level = analysis.mean_level
     for band in range(N_BANDS):
         analysis.features[band] = LEVEL_SCALE * (power[band] - mean_level)
