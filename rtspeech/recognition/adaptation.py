@@ -25,7 +25,7 @@ class Adaptation(Struct):
     values: F64
 
     def check(self) -> None:
-        require(np.isfinite(self.values).all(), "the adaptation holds numbers that are not finite")
+        require((np.abs(self.values) <= np.finfo(np.float32).max).all(), "the adaptation holds numbers out of range")
         require(sum(map(_size, self.fields)) == len(self.values), "the adaptation's fields and values do not match")
 
     def parts(self) -> list[tuple[str, F64]]:
