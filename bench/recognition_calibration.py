@@ -191,7 +191,7 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="update the model's search.json")
     options = parser.parse_args()
     clips, singles = (
-        [(read_audio(each.audio), each.text) for each in read_corpus(corpus)] if corpus else []
+        [(read_audio(each.audio), " ".join(each.words)) for each in read_corpus(corpus)] if corpus else []
         for corpus in (options.corpus, options.words)
     )
     noises = Noises(options.noise, [audio for audio, _ in clips])
