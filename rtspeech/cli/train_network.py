@@ -2,7 +2,6 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -17,10 +16,16 @@ from rtspeech.cli.extras import needs_extra
 @click.option("--epochs", default=6.0, show_default=True, type=click.FloatRange(0, 1000, min_open=True))
 @click.option("--noises", type=FOLDER, help="Recordings to mix in, beside white noise and babble.")
 @click.option("--rooms", type=FOLDER, help="Room impulse responses.")
-@click.option("--jobs", default=1, show_default=True, type=click.IntRange(1, 1024), help="Cores that prepare batches.")
-@click.option("--batch-seconds", default=100.0, show_default=True, type=click.FloatRange(1, 3600), help="Of speech.")
 @lexicon_option
-def command(corpora: tuple[Path, ...], output: Path, aligner: str, **options: Any) -> None:
+def command(
+    corpora: tuple[Path, ...],
+    output: Path,
+    aligner: str,
+    epochs: float,
+    noises: Path | None,
+    rooms: Path | None,
+    lexicon: Path | None,
+) -> None:
     """Train a network that scores HMM states (needs the extra "train").
 
     A CORPUS is as for `train acoustic`. The folder holds a usable model from the first checkpoint on, and after a
@@ -33,5 +38,5 @@ def command(corpora: tuple[Path, ...], output: Path, aligner: str, **options: An
         from rtspeech.training.neural import train_network
 
     utterances, model = read_corpora(corpora), load_acoustic_model(aligner)
-    train_network(utterances, output, model, **options)
+    train_network(utterances, output, model, epochs=epochs, noises=noises, rooms=rooms, lexicon=lexicon)
     logging.getLogger("rtspeech").info("The model is in %s; use it with --model", output)

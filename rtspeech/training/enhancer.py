@@ -68,21 +68,19 @@ def learning_pace(step: int, n_steps: int) -> float:
 
 
 @kernel
-def _analyse(analysis: Analysis, bands: Bands, audio: F32, log_power: F32x2, features: F32x2, levels: F32) -> None:
+def _analyse(analysis: Analysis, bands: Bands, audio: F32, log_power: F32x2, features: F32x2) -> None:
     for t in range(len(log_power)):
         measure_bands(analysis, bands, audio[t * HOP :])
         extract_features(analysis)
         copy(analysis.log_power, log_power[t])
         copy(analysis.features, features[t])
-        levels[t] = analysis.mean_level
 
 
-def analyse(audio: F32) -> tuple[F32x2, F32x2, F32]:
-    """Each frame's compressed amplitudes, features and running level, as a stream that starts with `audio` has them."""
+def analyse(audio: F32) -> tuple[F32x2, F32x2]:
+    """Each frame's compressed amplitudes and features, as a stream that starts with `audio` has them."""
     log_power, features = (np.zeros((len(audio) // HOP, width), np.float32) for width in (N_BANDS, 2 * N_BANDS))
-    levels = np.zeros(len(features), np.float32)
-    _analyse(Analysis.start(), band_layout(), np.pad(audio, (WINDOW - HOP, 0)), log_power, features, levels)
-    return np.exp(log_power * np.float32(COMPRESSION / 2)), features, levels
+    _analyse(Analysis.start(), band_layout(), np.pad(audio, (WINDOW - HOP, 0)), log_power, features)
+    return np.exp(log_power * np.float32(COMPRESSION / 2)), features
 
 
 def _example(speech: Sequence[F32], augmenter: Augmenter, rng: np.random.Generator) -> tuple[F32x2, F32x2, F32x2]:
@@ -95,7 +93,7 @@ def _example(speech: Sequence[F32], augmenter: Augmenter, rng: np.random.Generat
         noise += rng.random() * augmenter.noise(n, rng)
     snr_db = rng.uniform(*(QUIET_SNR_DB if rng.random() < QUIET else NOISY_SNR_DB))
     noisy = clean + noise * np.float32(SPEECH_RMS * 10 ** (-snr_db / 20) / (noise.std() + 1e-6))
-    return (analyse(clean)[0], *analyse(noisy)[:2])
+    return (analyse(clean)[0], *analyse(noisy))
 
 
 def train_enhancer(speech: Sequence[F32], noises: Path | None, path: Path, n_steps: int) -> list[float]:

@@ -17,7 +17,6 @@ from rtspeech.hmm.acoustic import NEURAL_FILE, AcousticModel
 from rtspeech.training.augment import Augmenter
 from rtspeech.training.corpus import Utterance
 from rtspeech.training.neural_data import (
-    Example,
     ExampleMaker,
     Recording,
     align_shard,
@@ -29,7 +28,7 @@ from rtspeech.training.neural_torch import LOOKAHEAD_STEPS
 from rtspeech.training.neural_trainer import Trainer
 from rtspeech.training.shards import cut_into_shards, discard_work, reading_work, run_reporting
 from rtspeech.training.transcripts import pronounce_corpus
-from rtspeech.training.workers import forked_workers, local_workers
+from rtspeech.training.workers import Mapper
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +48,7 @@ def train_network(
     noises: Path | None = None,
     rooms: Path | None = None,
     lexicon: Path | None = None,
-    jobs: int = 1,
-    batch_seconds: float = BATCH_SECONDS,
+    mapper: Mapper = map,
     shape: tuple[int, int, int] | None = None,
     log_mel_of: Callable[[F32], F32x2] | None = None,
 ) -> None:
@@ -59,8 +57,7 @@ def train_network(
     A model that is trained on another `log_mel_of` than the plain one serves only to compare front ends.
     """
     shards = cut_into_shards(pronounce_corpus(utterances, aligner.phones, lexicon), folder, aligner.folder)
-    with local_workers(jobs) as mapper:
-        run_reporting(mapper, functools.partial(align_shard, model=aligner), shards, "Aligning")
+    run_reporting(mapper, functools.partial(align_shard, model=aligner), shards, "Aligning")
     recordings, stats = load_aligned(shards)
     sample = [recordings[i] for i in np.random.default_rng(0).permutation(len(recordings))[:SAMPLE_RECORDINGS]]
     augmenter = Augmenter([each.audio for each in sample], noises, rooms, N_SONGS)
@@ -71,28 +68,23 @@ def train_network(
     if checkpoint.exists():
         with reading_work(checkpoint):
             trainer.restore(torch.load(checkpoint, map_location="cpu", weights_only=True))
-    batches, first = _batches(recordings, epochs, batch_seconds), trainer.n_batches
-
-    def examples_of(number: int) -> list[Example]:
-        rng = np.random.default_rng(number)
-        return [example for i in batches[number] for example in maker(recordings[i], rng)]
-
-    with forked_workers(examples_of, range(first, len(batches)), jobs) as made, local_workers(jobs) as mapper:
-        for examples in (bar := tqdm(made, "Training", len(batches), initial=first, unit="batch", disable=None)):
-            objective = trainer.learn(examples, len(batches), mapper)
-            bar.set_postfix(objective=f"{objective:.3f}", refresh=False)
-            log.debug("Batch %d of %d: objective %.4f", trainer.n_batches, len(batches), objective)
-            if trainer.n_batches % CHECKPOINT_BATCHES == 0 or trainer.n_batches == len(batches):
-                store.save(folder / NEURAL_FILE, trainer.model(aligner.phones, maker.prior))
-                with atomic_write(checkpoint) as file:
-                    torch.save(trainer.saved(), buffer := io.BytesIO())  # PyTorch would hide a full disk's error
-                    file.write(buffer.getbuffer())
+    batches, first = _batches(recordings, epochs), trainer.n_batches
+    for batch in (bar := tqdm(batches[first:], "Training", len(batches), initial=first, unit="batch", disable=None)):
+        rng = np.random.default_rng(trainer.n_batches)
+        objective = trainer.learn([example for i in batch for example in maker(recordings[i], rng)], len(batches))
+        bar.set_postfix(objective=f"{objective:.3f}", refresh=False)
+        log.debug("Batch %d of %d: objective %.4f", trainer.n_batches, len(batches), objective)
+        if trainer.n_batches % CHECKPOINT_BATCHES == 0 or trainer.n_batches == len(batches):
+            store.save(folder / NEURAL_FILE, trainer.model(aligner.phones, maker.prior))
+            with atomic_write(checkpoint) as file:
+                torch.save(trainer.saved(), buffer := io.BytesIO())  # PyTorch would hide a full disk's error
+                file.write(buffer.getbuffer())
     discard_work(shards)
 
 
-def _batches(recordings: Sequence[Recording], epochs: float, batch_seconds: float) -> list[np.ndarray]:
+def _batches(recordings: Sequence[Recording], epochs: float) -> list[np.ndarray]:
     """Recordings in a fresh order each epoch. More epochs give a longer list with the same start."""
     order = np.concatenate([np.random.default_rng(e).permutation(len(recordings)) for e in range(int(epochs) + 1)])
     order = order[: max(round(epochs * len(recordings)), 1)]
     seconds = np.cumsum([recordings[i].edges[-1] for i in order]) * TICK_SECONDS
-    return np.split(order, np.flatnonzero(np.diff(seconds // batch_seconds)) + 1)
+    return np.split(order, np.flatnonzero(np.diff(seconds // BATCH_SECONDS)) + 1)

@@ -19,7 +19,6 @@ from rtspeech.training.neural_data import (
     Recording,
 )
 from rtspeech.training.neural_torch import N_TAPS, Muon, TorchNetwork
-from rtspeech.training.workers import Mapper
 
 MATRIX_RATE, OTHER_RATE, WEIGHT_DECAY = 0.012, 0.004, 0.02
 WARM_UP_BATCHES, DECAY_SHARE, LAST_RATE = 40, 0.65, 0.02  # the rate falls linearly over the last share of training
@@ -62,7 +61,7 @@ class Trainer:
         for part, state in zip(self._parts(), saved["parts"], strict=True):
             part.load_state_dict(state)
 
-    def learn(self, examples: Sequence[Example], n_batches: int, mapper: Mapper = map) -> float:
+    def learn(self, examples: Sequence[Example], n_batches: int) -> float:
         """One update on the examples, joined end to end. Returns the MMI objective a step."""
         gap = np.zeros(((N_TAPS - 1) * STEP_FRAMES, N_MELS), np.float32)
         pieces = [piece for example in examples for piece in (gap, example.frames)]
@@ -71,7 +70,7 @@ class Trainer:
         inputs = (torch.from_numpy(array)[None].to(self._device) for array in (np.concatenate(pieces), is_stream))
         scores = self.network(*inputs)[0]
         spans = [slice(at, at + each.edges[-1]) for at, each in zip(np.cumsum(lengths)[::2], examples, strict=True)]
-        gradient, objective = self._gradient(scores.detach(), list(zip(examples, spans, strict=True)), mapper)
+        gradient, objective = self._gradient(scores.detach(), list(zip(examples, spans, strict=True)))
         scores.backward(gradient)
         self.n_batches += 1
         share = min(self.n_batches / WARM_UP_BATCHES, 1, LAST_RATE + (1 - self.n_batches / n_batches) / DECAY_SHARE)
@@ -83,20 +82,16 @@ class Trainer:
             mean.lerp_(weight.detach(), max(AVERAGE_RATE, min(10 / self.n_batches, 1)))
         return objective
 
-    def _gradient(self, scores: Any, placed: Sequence[tuple[Example, slice]], mapper: Mapper) -> tuple[Any, float]:
+    def _gradient(self, scores: Any, placed: Sequence[tuple[Example, slice]]) -> tuple[Any, float]:
         """Of the loss a step, which is the negative of the objectives."""
         known, rising = scores.cpu().numpy(), np.zeros(scores.shape, np.float32)
-        is_labelled = np.zeros((len(scores), 1), np.float32)
-
-        def follow_paths(item: tuple[Example, slice]) -> float:
-            example, span = item
+        is_labelled, objective = np.zeros((len(scores), 1), np.float32), 0.0
+        for example, span in placed:
             occupancy, wanted = transcript_occupancy(known[span], _columns(self._tied, example.phones), example.edges)
-            np.multiply(occupancy, 1 + CROSS_ENTROPY_WEIGHT, out=rising[span])
-            is_labelled[span], padded = 1, np.concatenate([[SILENCE], example.phones])
-            wanted += np.log(self._trigram.following[padded[:-2], padded[1:-1], padded[2:]]).sum()
-            return wanted - subtract_all_paths(self._trigram, known[span], rising[span])
-
-        objective = sum(mapper(follow_paths, sorted(placed, key=lambda item: -len(item[0].frames))))
+            rising[span], is_labelled[span] = (1 + CROSS_ENTROPY_WEIGHT) * occupancy, 1
+            objective += wanted - subtract_all_paths(self._trigram, known[span], rising[span])
+            padded = np.concatenate([[SILENCE], example.phones])
+            objective += np.log(self._trigram.following[padded[:-2], padded[1:-1], padded[2:]]).sum()
         falling = CROSS_ENTROPY_WEIGHT * (scores + self._log_prior).softmax(1) + SCORE_DECAY * scores
         rise, mask = (torch.from_numpy(array).to(self._device) for array in (rising, is_labelled))
         n_steps = float(is_labelled.sum())

@@ -2,10 +2,8 @@
 
 import collections
 import contextlib
-import multiprocessing
-import signal
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from rtspeech.errors import RtspeechError
@@ -36,31 +34,6 @@ def local_workers(jobs: int) -> Iterator[Mapper]:
     pool = ThreadPoolExecutor(jobs)
     try:
         yield _in_order(pool.submit, lambda: jobs) if jobs > 1 else map
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-_inherited: list[Callable[[Any], Any]] = []  # in a forked worker, its task
-
-
-def _inherit(task: Callable[[Any], Any]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
-    _inherited.append(task)
-
-
-def _run_inherited(item: Any) -> Any:
-    return _inherited[0](item)
-
-
-@contextlib.contextmanager
-def forked_workers(task: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> Iterator[Iterable[Any]]:
-    """A task's results in order, from processes that share this one's memory: for work that holds the GIL."""
-    if jobs == 1:
-        yield map(task, items)
-        return
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _inherit, (task,))
-    try:
-        yield _in_order(pool.submit, lambda: jobs)(_run_inherited, items)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -96,29 +96,14 @@ def test_a_stopped_training_goes_on_to_the_same_model(corpus, trained, tmp_path)
     assert not (tmp_path / shards.WORK_FOLDER).exists()
 
 
-@pytest.fixture
-def train_network(corpus, trained, monkeypatch):
+def test_the_network_learns_the_phones(corpus, trained, tmp_path, monkeypatch):
     pytest.importorskip("torch")
-    monkeypatch.setattr("rtspeech.training.neural.SHAPE", (32, 64, 3))
-    monkeypatch.setattr("rtspeech.training.neural_trainer.WARM_UP_BATCHES", 5)
-
-    def run(folder, *options):
-        arguments = ["train", "network", corpus, "-o", folder, "--aligner", trained, "--batch-seconds", 9, *options]
-        arguments += ["--lexicon", corpus / "lexicon.txt"]
-        assert CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
-        return folder / "neural.rtm"
-
-    return run
-
-
-def test_more_jobs_train_the_same_network(train_network, tmp_path, monkeypatch):
-    monkeypatch.setattr("rtspeech.training.augment.MADE_SECONDS", 5)
-    one, two = (train_network(tmp_path / str(jobs), "--epochs", 1, "--jobs", jobs) for jobs in (1, 2))
-    assert one.read_bytes() == two.read_bytes()
-
-
-def test_the_network_learns_the_phones(train_network, tmp_path):
-    model = load_acoustic_model(train_network(tmp_path, "--epochs", 25).parent)
+    settings = {"neural.SHAPE": (32, 64, 3), "neural.BATCH_SECONDS": 9, "neural_trainer.WARM_UP_BATCHES": 5}
+    for name, value in settings.items():
+        monkeypatch.setattr(f"rtspeech.training.{name}", value)
+    arguments = ["train", "network", corpus, "-o", tmp_path, "--aligner", trained, "--lexicon", corpus / "lexicon.txt"]
+    assert CliRunner().invoke(main, [*map(str, arguments), "--epochs", "25"], catch_exceptions=False).exit_code == 0
+    model = load_acoustic_model(tmp_path)
     samples, truth = speak(WORDS, np.random.default_rng(1))
     best = Pipeline(model.processors()).process(samples)["scores"].argmax(axis=1)
     phone_of = {column: phone for i, phone in enumerate(PHONES) for column in model.topology.tied[:, i].ravel()}
